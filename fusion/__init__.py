@@ -1,0 +1,1 @@
+"""Takes, the room model, localisers, trackers and the centre."""

@@ -1,0 +1,1 @@
+"""Tells where a talker is in a reverberant room."""

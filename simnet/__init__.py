@@ -1,0 +1,1 @@
+"""Simulated rooms, talkers and networks around the real programs, and the benchmarks."""
