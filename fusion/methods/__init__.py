@@ -1,0 +1,69 @@
+"""The table of methods. Each is one module; adding one takes that module and a line here."""
+
+import importlib
+from typing import TYPE_CHECKING, Protocol, cast
+
+from fusion.estimate import Fixes, Tracker
+from fusion.prints import Prints
+from node.arrays import Floats
+from node.errors import RoomprintError
+
+if TYPE_CHECKING:
+    from fusion.model import Model
+
+# What a method has learned: plain arrays, stored in the model.
+Section = dict[str, Floats]
+
+LOCALISERS = (
+    "field",
+    "mmgp",
+    "kernel-product",
+    "node-mean",
+    "manifold-gp",
+    "gp",
+    "mrl",
+    "dds",
+    "diffusion-kernel",
+    "nearest",
+    "gcc",
+    "srp-phat",
+)
+TRACKERS = ("field", "hybrid-ekf", "mmgp-kf", "tdoa-ekf", "knn-kf")
+
+
+class Localiser(Protocol):
+    """A module that gives one position per take."""
+
+    VERSION: int  # of its section; one of another version is fitted again from the model's fingerprints
+
+    def fit(self, model: "Model") -> Section:
+        """Learn from `model.prints`, or raise a RoomprintError that says what is missing.
+
+        The section holds "held_out", (n_labelled, n_columns), and "held_out_spreads", (n_labelled,):
+        the fixes of the labelled takes, each made without any label from its own place.
+        """
+        ...
+
+    def locate(self, model: "Model", prints: Prints) -> Fixes:
+        """`prints` has the model's nodes, some of which may be absent from a take."""
+        ...
+
+
+class TrackerMaker(Protocol):
+    """A module that gives one position per step."""
+
+    def tracker(self, model: "Model") -> Tracker: ...
+
+
+def localiser(name: str) -> Localiser:
+    return cast(Localiser, _module(name, LOCALISERS, "localiser"))
+
+
+def tracker_maker(name: str) -> TrackerMaker:
+    return cast(TrackerMaker, _module(name, TRACKERS, "tracker"))
+
+
+def _module(name: str, known: tuple[str, ...], kind: str) -> object:
+    if name not in known:
+        raise RoomprintError(f"there is no {kind} {name!r}. Choose --method from: {', '.join(known)}.")
+    return importlib.import_module(f"{__name__}.{name.replace('-', '_')}")

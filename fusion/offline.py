@@ -1,0 +1,29 @@
+"""Tracking a whole recording, with the extractor and tracker that serve live audio."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from fusion.estimate import Estimate
+from fusion.model import Model
+from node.arrays import Floats
+from node.features import Extractor
+from node.step import Step
+
+
+def steps_of(
+    blocks: Iterable[Floats], nodes: Sequence[str], *, plain: bool = False
+) -> Iterator[dict[str, Step]]:
+    """Each step of all nodes. blocks: consecutive (n_samples, 2 · n_nodes) at 16 kHz, of any length."""
+    extractors = [Extractor(plain=plain) for _ in nodes]
+    for block in blocks:
+        heard = [extractor.push(block[:, 2 * m : 2 * m + 2]) for m, extractor in enumerate(extractors)]
+        for steps in zip(*heard, strict=True):
+            yield dict(zip(nodes, steps, strict=True))
+
+
+def track(
+    model: Model, blocks: Iterable[Floats], method: str | None = None, *, smooth: bool = False
+) -> Iterator[Estimate]:
+    """One estimate per step; the k-th is for `step_time(k)`. Channels follow the order of `model.nodes`."""
+    tracker = model.tracker(method)
+    for steps in steps_of(blocks, model.nodes, plain=model.prints.estimator != "onset"):
+        yield tracker.update(steps)

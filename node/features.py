@@ -1,0 +1,64 @@
+"""The one feature extractor, for files, simulation and live audio: samples in, steps out."""
+
+import numpy as np
+
+from node.arrays import Complexes, Floats
+from node.onsets import TINY, OnsetWeights
+from node.spectra import InstantRtf
+from node.speech import SpeechDetector
+from node.step import BINS, FRAME, HOP, HOPS_PER_STEP, N_BINS, SILENCE_DB, STEP_SAMPLES, Steps
+from node.stft import Stft
+from node.tdoa import strongest_delay
+
+TDOA_MEMORY = 0.75  # per step: about a syllable, during which a walker moves 10 cm
+
+
+def _half_precision(values: Floats) -> Floats:
+    """Rounds as the link does, so that offline and live results agree."""
+    return values.astype(np.float16).astype(np.float32)
+
+
+class Extractor:
+    """The steps of one pair. They do not depend on the gain, or on how the samples are chunked.
+
+    plain: also compute the papers' instantaneous RTF. It may be switched at any time.
+    """
+
+    def __init__(self, *, plain: bool = False) -> None:
+        self.plain = plain
+        self._held: Floats = np.zeros((0, 2), np.float32)
+        self._stft = Stft(FRAME, HOP)
+        self._onsets = OnsetWeights()
+        self._speech = SpeechDetector()
+        self._instant_rtf = InstantRtf()
+        self._recent_cross: Complexes = np.zeros(N_BINS, np.complex64)
+
+    def push(self, samples: Floats) -> Steps:
+        """samples: (n_samples, 2) at 16 kHz, finite. Returns the steps that they complete."""
+        samples = np.concatenate([self._held, samples], dtype=np.float32)
+        count = len(samples) // STEP_SAMPLES
+        samples, self._held = samples[: count * STEP_SAMPLES], samples[count * STEP_SAMPLES :].copy()
+        if not count:
+            return Steps.stack([])
+        spectra = self._stft.push(samples)[..., BINS]
+        weights = self._onsets.push(spectra)
+        product = spectra[1] * spectra[0].conj()
+        product *= weights / (np.abs(product) + TINY)
+        cross = product.reshape(count, HOPS_PER_STEP, N_BINS).sum(axis=1)
+        cross = _half_precision(cross.view(np.float32)).view(np.complex64)
+        blocks = samples.reshape(count, STEP_SAMPLES, 2)
+        power = np.square(blocks.reshape(count, -1)).mean(axis=1)
+        return Steps(
+            cross,
+            _half_precision(weights.reshape(count, HOPS_PER_STEP, N_BINS).sum(axis=1)),
+            self._delays(cross),
+            self._speech.push(blocks),
+            np.maximum(10 * np.log10(power + TINY), SILENCE_DB),
+            self._instant_rtf.push(samples) if self.plain else None,
+        )
+
+    def _delays(self, cross: Complexes) -> Floats:
+        smoothed = np.empty_like(cross)
+        for k, latest in enumerate(cross):
+            smoothed[k] = self._recent_cross = TDOA_MEMORY * self._recent_cross + latest
+        return strongest_delay(smoothed).astype(np.float32)

@@ -1,0 +1,26 @@
+"""A streaming short-time Fourier transform of a pair."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from node.arrays import Complexes, Floats
+
+
+class Stft:
+    """Hann frames, each ending at a multiple of `hop`. The stream is taken to be silent before it starts."""
+
+    def __init__(self, frame: int, hop: int) -> None:
+        self._hop = hop
+        self._window = np.hanning(frame + 1)[:-1].astype(np.float32)
+        self._held: Floats = np.zeros((2, frame - hop), np.float32)
+
+    def push(self, samples: Floats) -> Complexes:
+        """samples: (n_samples, 2). Returns the frames that they complete, (2, n_frames, frame / 2 + 1)."""
+        frame = len(self._window)
+        signal = np.concatenate([self._held, samples.T], axis=1, dtype=np.float32)
+        if signal.shape[1] < frame:
+            self._held = signal
+            return np.zeros((2, 0, frame // 2 + 1), np.complex64)
+        frames = sliding_window_view(signal, frame, axis=1)[:, :: self._hop]
+        self._held = signal[:, frames.shape[1] * self._hop :].copy()
+        return np.fft.rfft(frames * self._window)
