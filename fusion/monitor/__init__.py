@@ -1,0 +1,1 @@
+"""Watching the centre: the dashboard, the HTTP API, metrics, zones and MQTT."""

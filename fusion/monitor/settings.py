@@ -1,0 +1,136 @@
+"""The [http], [mqtt] and [[zones]] tables of a site's settings. Paths are relative to the site."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+
+DEFAULT_HTTP_PORT = 8750
+MAX_ZONES = 200
+MAX_CORNERS = 200
+
+Seconds = Annotated[float, Meta(ge=0, le=86_400)]
+
+
+class HttpSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """listen: "HOST:PORT" or "off". Unset, it is loopback, on any port if the usual one is taken.
+    hosts: names under which the dashboard is reached, besides this machine's own.
+    tls: serve HTTPS with `certificate` and `key`, which are PEM files.
+    """
+
+    listen: str | None = None
+    hosts: tuple[str, ...] = ()
+    tls: bool = False
+    certificate: str | None = None
+    key: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.listen not in (None, "off"):
+            split_address(self.listen)
+        if self.tls and not (self.certificate and self.key):
+            raise ValueError("`tls = true` needs `certificate` and `key`, two PEM files")
+        if not self.tls and (self.certificate or self.key):
+            raise ValueError("`certificate` and `key` are used only with `tls = true`: add it, or drop them")
+
+
+class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """port: 1883, or 8883 with `tls`. topic: the root of all topics, roomprint/SITE unless set.
+    discovery: Home Assistant's discovery prefix, or "" for no discovery.
+    """
+
+    host: Annotated[str, Meta(min_length=1)]
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    username: str | None = None
+    password: str | None = None
+    password_file: str | None = None
+    tls: bool = False
+    ca_file: str | None = None
+    topic: str | None = None
+    discovery: str = "homeassistant"
+    positions_per_s: Annotated[float, Meta(gt=0, le=32)] = 2.0
+
+    def __post_init__(self) -> None:
+        if "/" in self.host or self.host.count(":") == 1:
+            raise ValueError("`host` is a bare name or address: give the rest as `port` and `tls`")
+        if self.password and self.password_file:
+            raise ValueError("give `password` or `password_file`, not both")
+        if (self.password or self.password_file) and not self.username:
+            raise ValueError("a password needs a `username`")
+        if self.ca_file and not self.tls:
+            raise ValueError("`ca_file` is used only with `tls = true`: add it, or drop `ca_file`")
+        for key, root in (("topic", self.topic), ("discovery", self.discovery)):
+            if root and (set(root) & set("+#") or not root.isprintable() or "" in root.split("/")):
+                raise ValueError(f'`{key}` must be a topic such as "home/lounge", with no + or #')
+
+    def __repr__(self) -> str:
+        return f"MqttSettings(host={self.host!r})"  # the password must never reach a log
+
+
+class ZoneSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """polygon: corners (x, y), metres. azimuth: (from, to), degrees, for a model of directions.
+    ignore: sound from here is no talker. margin: how far outside one must be to leave; 0.2 m or 5°.
+    enter_s, leave_s: the speech inside that enters, and the speech elsewhere that leaves.
+    silence_s: the zone is left after so long with no speech in it.
+    """
+
+    name: Annotated[str, Meta(min_length=1, max_length=64)]
+    polygon: Annotated[tuple[tuple[float, float], ...], Meta(max_length=MAX_CORNERS)] = ()
+    azimuth: tuple[float, float] | None = None
+    ignore: bool = False
+    margin: Annotated[float, Meta(ge=0, le=90)] | None = None
+    enter_s: Seconds = 0.4
+    leave_s: Seconds = 0.4
+    silence_s: Annotated[float, Meta(gt=0, le=86_400)] = 30.0
+
+    def __post_init__(self) -> None:
+        zone = f"zone {self.name!r}"
+        if not self.name.strip() or not self.name.isprintable():
+            raise ValueError(f"{zone} needs a name of visible characters")
+        if not all(math.isfinite(v) for corner in (*self.polygon, self.azimuth or ()) for v in corner):
+            raise ValueError(f"{zone} has a coordinate that is not a finite number")
+        if bool(self.polygon) == bool(self.azimuth):
+            raise ValueError(f"{zone} needs either `polygon = [[x, y], ...]` or `azimuth = [from, to]`")
+        if self.azimuth and not 0 < self.azimuth[1] - self.azimuth[0] < 360:
+            raise ValueError(f"{zone} needs an `azimuth` that rises by under 360°, such as [-20, 20]")
+        if self.polygon:
+            _check_outline(zone, self.polygon)
+
+
+def _check_outline(zone: str, corners: Sequence[tuple[float, float]]) -> None:
+    points = [complex(*corner) for corner in corners]
+    edges = list(zip(points, points[1:] + points[:1], strict=True))
+
+    def side(a: complex, b: complex, point: complex) -> float:
+        return round(((b - a).conjugate() * (point - a)).imag, 12)
+
+    for i, (a, b) in enumerate(edges):
+        for c, d in edges[:i]:
+            if side(a, b, c) * side(a, b, d) < 0 and side(c, d, a) * side(c, d, b) < 0:
+                raise ValueError(f"the edges of {zone} cross: list its corners in order around it")
+    if abs(sum(side(a, b, 0) for a, b in edges)) < 1e-9:
+        raise ValueError(f"{zone} has no area: give three or more corners that are not on one line")
+
+
+def check_zones(zones: Sequence[ZoneSettings]) -> None:
+    """Raises ValueError for what no single zone can know."""
+    if len(zones) > MAX_ZONES:
+        raise ValueError(f"there are {len(zones)} zones: keep at most {MAX_ZONES}")
+    names = [zone.name for zone in zones]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"two zones are named {name!r}: rename one")
+
+
+def split_address(listen: str) -> tuple[str, int]:
+    """The host and port of "HOST:PORT". A missing host is loopback; port 0 is any free one."""
+    try:
+        parts = urlsplit("//" + (f":{listen}" if listen.isdigit() else listen))
+        if not listen or parts.path or parts.query or parts.username:
+            raise ValueError
+        return parts.hostname or "127.0.0.1", DEFAULT_HTTP_PORT if parts.port is None else parts.port
+    except ValueError:
+        raise ValueError(
+            f'cannot listen on {listen!r}: give HOST:PORT, such as 127.0.0.1:{DEFAULT_HTTP_PORT}, or "off"'
+        ) from None
