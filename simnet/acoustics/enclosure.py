@@ -1,0 +1,145 @@
+"""A room's impulse responses, with its absorption set so that the measured T60 is the one asked for."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft
+
+from node.arrays import Floats
+from node.errors import RoomprintError
+from simnet.acoustics import lattice, plan
+from simnet.acoustics.decay import reverberation_time
+from simnet.acoustics.lattice import LEAD, OVERSAMPLING, RATE
+from simnet.acoustics.materials import absorption, band_weights, eyring_t60
+from simnet.acoustics.polygon import EXACT_ORDERS, add_early_images
+from simnet.scenario import Room
+
+DECAY_KEPT = 0.8  # of T60: a response ends some 45 dB down
+MAX_IMAGES = 2e7  # per microphone: a tenth of a second each, so minutes for a calibration
+T60_TOLERANCE = 0.1
+OMNI = np.zeros(3)
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    room: Room
+    reflection: Floats  # (n_bands, 3): the amplitude that the walls, the floor and the ceiling keep
+    t60: float  # measured
+
+    @property
+    def reach(self) -> float:
+        """The longest path that is rendered, in metres."""
+        return max(DECAY_KEPT * self.t60 * self.room.sound_speed, 1.01 * self.diagonal)
+
+    @property
+    def diagonal(self) -> float:
+        return float(np.linalg.norm(_bounds(self.room)[1]))
+
+    def responses(
+        self,
+        source: Floats,
+        microphones: Floats,
+        *,
+        aim: Floats = OMNI,
+        direct: Floats | float = 1.0,
+        near: float = 0.0,
+        far: float | None = None,
+    ) -> Floats:
+        """From `source` to (n, 3) microphones: (n, n_samples), with time zero at sample `LEAD`.
+
+        The source's gain towards the unit vector u is `1 − |aim| + aim·u`. `direct` scales the direct
+        sound at each microphone. Only paths from `near` to `far` metres long are included.
+        """
+        room, far = self.room, far or self.reach
+        origin, size = _bounds(room)
+        scale = OVERSAMPLING * RATE / room.sound_speed
+        omni = 1 - float(np.linalg.norm(aim))
+        direct = direct * plan.direct_gains(room, source, microphones)
+        skip = EXACT_ORDERS if room.corners else 0
+        n_samples = int(far / room.sound_speed * RATE) + 2 * LEAD
+        grids = np.tile(lattice.fine_grid(n_samples), (len(microphones), 1))
+        bands = np.empty((len(self.reflection), len(microphones), n_samples), dtype=np.float32)
+        for band, (walls, floor, ceiling) in zip(bands, self.reflection, strict=True):
+            kept = np.array([[walls, walls], [walls, walls], [floor, ceiling]])
+            rows = lattice.image_rows(size, source - origin, microphones - origin, kept, aim, far)
+            for grid, row, gain in zip(grids, rows, direct, strict=True):
+                lattice.add_images(grid, row, omni, gain, near, far, scale, skip)
+            if room.corners:
+                add_early_images(grids, room, source, microphones, rows, walls, aim, direct, near, far)
+            for grid, out in zip(grids, band, strict=True):
+                lattice.band_limit(grid, out)
+            if len(bands) > 1:
+                grids.fill(0)
+        return bands[0] if len(bands) == 1 else _join(bands)
+
+
+def _bounds(room: Room) -> tuple[Floats, Floats]:
+    """The lowest corner and the size of the box around the room."""
+    corners = plan.outline(room)
+    return np.append(corners.min(axis=0), 0), np.append(np.ptp(corners, axis=0), room.size[2])
+
+
+def _join(bands: Floats) -> Floats:
+    n_samples = bands.shape[-1]
+    size = fft.next_fast_len(n_samples + 512, real=True)
+    spectra = fft.rfft(bands, size) * band_weights(size)[:, None]
+    return np.asarray(fft.irfft(spectra.sum(axis=0), size)[:, :n_samples])
+
+
+def check_decay(room: Room) -> None:
+    """Refuse a T60 that this room cannot have, or that would take too long to render."""
+    shortest = eyring_t60(room, np.full((1, 3), 1 - np.exp(-1.0)))  # Sabine's, with nothing reflected
+    if room.t60 and room.t60 < shortest:
+        raise RoomprintError(
+            f"room.t60 = {room.t60:g} s is shorter than a room of this size can have. "
+            f"Ask for {np.ceil(shortest * 100) / 100:g} s or more, or 0 for no echoes."
+        )
+    longest = (MAX_IMAGES * _bounds(room)[1].prod() * 3 / (4 * np.pi)) ** (1 / 3)
+    longest /= DECAY_KEPT * room.sound_speed
+    if room.t60 is not None and room.t60 > longest:
+        raise RoomprintError(
+            f"room.t60 = {room.t60:g} s has too many echoes to render in a room of this size. "
+            f"Ask for {np.floor(longest * 10) / 10:g} s or less."
+        )
+    estimate = eyring_t60(room, absorption(room))
+    if room.t60 is None and 2 * estimate > longest:
+        raise RoomprintError(
+            f"room.materials absorb so little (T60 over {estimate:.1f} s) that there are too many echoes "
+            "to render. Choose a softer surface, or set room.t60."
+        )
+
+
+@lru_cache(maxsize=64)
+def build_enclosure(room: Room) -> Enclosure:
+    """Sabine's and Eyring's formulas are 20% out for image sources, so measure, correct and repeat."""
+    check_decay(room)
+    if room.t60 == 0:
+        return Enclosure(room, np.zeros((1, 3)), 0.0)
+    shares = absorption(room)
+    estimate = eyring_t60(room, shares)
+    enclosure = Enclosure(room, np.sqrt(1 - shares), 2 * estimate)
+    if room.t60 is None:
+        for _ in range(2):  # the second time, with responses of the right length
+            enclosure = replace(enclosure, t60=measure_t60(enclosure))
+        return enclosure
+    measured = estimate
+    for _ in range(8):
+        enclosure = Enclosure(room, enclosure.reflection ** (measured / room.t60), room.t60)
+        measured = measure_t60(enclosure)
+        if abs(measured / room.t60 - 1) < 0.01:
+            break
+    if abs(measured / room.t60 - 1) > T60_TOLERANCE:
+        raise RoomprintError(
+            f"room.t60 = {room.t60:g} s cannot be had with this shape and these materials: "
+            f"the nearest was {measured:.2f} s. Change room.t60 or room.materials."
+        )
+    return replace(enclosure, t60=measured)
+
+
+def measure_t60(enclosure: Enclosure) -> float:
+    """The mean over three sources and four microphones, spread through the room."""
+    origin, size = _bounds(enclosure.room)
+    points = origin + size * np.random.default_rng(0).uniform(0.12, 0.88, (400, 3))
+    points = points[np.argsort(~plan.is_free(enclosure.room, points), kind="stable")]
+    return reverberation_time(np.concatenate([enclosure.responses(p, points[3:7]) for p in points[:3]]))

@@ -1,0 +1,64 @@
+"""The geometry of a floor plan."""
+
+import numpy as np
+
+from node.arrays import Bools, Floats
+from simnet.scenario import Obstacle, Room
+
+
+def outline(room: Room) -> Floats:
+    """The floor's corners, anticlockwise: (n_corners, 2)."""
+    if not room.corners:
+        width, depth, _ = room.size
+        return np.array([[0, 0], [width, 0], [width, depth], [0, depth]], dtype=float)
+    corners = np.array(room.corners, dtype=float)
+    return corners if signed_area(corners) > 0 else corners[::-1]
+
+
+def edges(corners: Floats) -> Floats:
+    """The step from each corner to the next."""
+    return np.roll(corners, -1, axis=0) - corners
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    return np.asarray(a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0])
+
+
+def signed_area(corners: Floats) -> float:
+    return float(cross(corners, edges(corners)).sum() / 2)
+
+
+def wall_distance(room: Room, points: Floats) -> Floats:
+    """How far each of (n, 2 or more) points is from the nearest wall. Negative outside the room."""
+    corners = outline(room)
+    walls = edges(corners)
+    offsets = points[:, None, :2] - corners
+    along = np.clip((offsets * walls).sum(-1) / (walls**2).sum(-1), 0, 1)
+    distance = np.linalg.norm(offsets - along[..., None] * walls, axis=-1).min(axis=1)
+    onward = np.roll(offsets, -1, axis=1)
+    winding = np.arctan2(cross(offsets, onward), (offsets * onward).sum(-1)).sum(axis=1)
+    return np.where(winding > np.pi, distance, -distance)
+
+
+def within(obstacle: Obstacle, points: Floats) -> Bools:
+    return np.asarray(((points > obstacle.low) & (points < obstacle.high)).all(axis=-1))
+
+
+def is_free(room: Room, points: Floats, margin: float = 0.0) -> Bools:
+    """Whether each of (n, 3) points is in open air, more than `margin` from the walls."""
+    free = (wall_distance(room, points) > margin) & (points[:, 2] > 0) & (points[:, 2] < room.size[2])
+    for obstacle in room.obstacles:
+        free &= ~within(obstacle, points)
+    return free
+
+
+def direct_gains(room: Room, source: Floats, microphones: Floats) -> Floats:
+    """What the obstacles leave of the direct sound's amplitude at each of (n, 3) microphones."""
+    gains = np.ones(len(microphones))
+    for obstacle in room.obstacles:
+        rays = np.where(microphones == source, 1e-12, microphones - source)
+        ends = (np.array([obstacle.low, obstacle.high])[:, None] - source) / rays
+        enters = np.maximum(ends.min(axis=0).max(axis=-1), 0)
+        leaves = np.minimum(ends.max(axis=0).min(axis=-1), 1)
+        gains[enters < leaves] *= 10 ** (-obstacle.loss_db / 20)
+    return gains
