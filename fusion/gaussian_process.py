@@ -1,0 +1,106 @@
+"""Gaussian process regression from a covariance matrix, and the choice of its kernel from the takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from fusion.prints import Prints
+from fusion.validation import places
+from node.arrays import Floats, Ints
+from node.kernel import gaussian_kernel, squared_distances
+
+# Sparse labels want a low band, where the fingerprint changes slowly with position; dense ones a wide band.
+BAND_TOPS_HZ = (700, 1000, 1500, 2200, 3200, 4600, 7000)
+WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)  # times the median squared distance
+NOISES = np.logspace(-7, -1, 13)  # times the mean prior variance
+
+
+class Regression:
+    """The posterior of f ~ GP(mean label, amplitude · k) given labels with noise.
+
+    covariance: (n, n), k between the labelled takes. labels: (n, n_columns).
+    noise: the labels' variance as a share of the mean of k's diagonal.
+    """
+
+    def __init__(self, covariance: Floats, labels: Floats, noise: float) -> None:
+        self.centre = labels.mean(axis=0)
+        self.noise_variance = noise * float(np.mean(np.diag(covariance)))
+        self._factor = cho_factor(covariance + self.noise_variance * np.eye(len(labels)))
+        self.coefficients = cho_solve(self._factor, labels - self.centre)
+        n_free = max(1, np.count_nonzero(np.ptp(labels, axis=0)))
+        # The maximum-likelihood amplitude, which gives variances the labels' unit.
+        self.amplitude = float(((labels - self.centre) * self.coefficients).sum() / (len(labels) * n_free))
+
+    def mean(self, between: Floats) -> Floats:
+        """between: (n_tests, n), k from each test to the labelled takes. Returns (n_tests, n_columns)."""
+        return np.asarray(self.centre + between @ self.coefficients)
+
+    def variance(self, between: Floats, prior: Floats) -> Floats:
+        """prior: (n_tests,), k of each test with itself. Returns the variance per coordinate, (n_tests,)."""
+        explained = (between * cho_solve(self._factor, between.T).T).sum(axis=1)
+        return np.asarray(self.amplitude * np.maximum(prior - explained, 0))
+
+
+def held_out_residuals(covariance: Floats, labels: Floats, numbers: Ints, noises: Floats) -> Floats:
+    """Label minus estimate when the label's place is held out, in closed form, for each noise.
+
+    numbers: (n,), from `places`. Returns (n_noises, n, n_columns).
+    """
+    values, vectors = np.linalg.eigh(covariance)
+    values = np.maximum(values, 0) + noises[:, None] * np.mean(np.diag(covariance))
+    inverses = (vectors / values[:, None]) @ vectors.T
+    solved = inverses @ (labels - labels.mean(axis=0))
+    residuals = solved / np.diagonal(inverses, axis1=1, axis2=2)[..., None]
+    for number in np.flatnonzero(np.bincount(numbers) > 1):
+        at = np.flatnonzero(numbers == number)
+        residuals[:, at] = np.linalg.solve(inverses[:, at[:, None], at], solved[:, at])
+    return np.asarray(residuals)
+
+
+@dataclass(frozen=True)
+class KernelChoice:
+    """n_bins: the band is the fingerprint's first so many bins. widths: (n_nodes,), each node's ε."""
+
+    n_bins: int
+    widths: Floats
+    noise: float
+
+
+def node_distances(tests: Prints, takes: Prints, n_bins: int) -> Floats:
+    """Squared distances per node, (n_nodes, n_tests, n_takes); NaN where the node is absent from either."""
+    squared = np.array(
+        [
+            squared_distances(
+                tests.rtf[:, m, :n_bins].astype(complex), takes.rtf[:, m, :n_bins].astype(complex)
+            )
+            for m in range(len(takes.nodes))
+        ]
+    )
+    return np.where(tests.present.T[:, :, None] & takes.present.T[:, None], squared, np.nan)
+
+
+def node_kernels(squared: Floats, widths: Floats) -> Floats:
+    """The kernels of `node_distances`, with the same shape and NaNs."""
+    return gaussian_kernel(squared, widths[:, None, None])
+
+
+def choose_kernel(prints: Prints, covariance_of: Callable[[Floats], Floats]) -> KernelChoice:
+    """The band, widths and noise with the least held-out error.
+
+    covariance_of: turns the `node_kernels` from the labelled takes to all takes into the labelled
+        takes' covariance.
+    """
+    labelled, numbers = prints.select(prints.labelled), places(prints.known)
+    trials = []
+    for n_bins in sorted({int(np.searchsorted(prints.frequencies, top, "right")) for top in BAND_TOPS_HZ}):
+        squared = node_distances(labelled, prints, n_bins)
+        medians = np.array([np.median(d[d > 1e-9]) if (d > 1e-9).any() else 1.0 for d in squared])
+        for width in WIDTHS:
+            covariance = covariance_of(node_kernels(squared, width * medians))
+            errors = np.square(held_out_residuals(covariance, prints.known, numbers, NOISES)).sum(axis=(1, 2))
+            trials.append(
+                (errors.min(), KernelChoice(n_bins, width * medians, float(NOISES[errors.argmin()])))
+            )
+    return min(trials, key=lambda trial: trial[0])[1]

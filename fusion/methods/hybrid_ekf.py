@@ -1,0 +1,43 @@
+"""The hybrid tracker (Laufer-Goldshtein, Talmon and Gannot, 2018): manifold propagation, TDOA observations."""
+
+import numpy as np
+
+from fusion.geometry import SPEED_OF_SOUND, range_difference_gradients, range_differences
+from fusion.model import Model
+from fusion.propagation import ManifoldKalman
+from fusion.rows import Heard
+from node.arrays import Floats
+from node.errors import RoomprintError
+
+TALKER_VARIANCE = 1e-4  # m², of a measured range difference
+NEIGHBOUR_VARIANCE = 1e-6  # m²: their positions are known
+GATE = 6.0  # χ² beyond which a TDOA is taken for an echo's; the manifold leads back if all are
+LASTING_ERROR = 0.8  # times MMGP's held-out error
+
+
+class RangeObservation:
+    def __init__(self, pairs: Floats) -> None:
+        self._pairs = pairs
+
+    def __call__(
+        self, points: Floats, variance: Floats, neighbours: Floats, heard: Heard
+    ) -> tuple[Floats, Floats]:
+        pairs = self._pairs[list(heard.nodes)]
+        observed = np.vstack([heard.tdoa_s * SPEED_OF_SOUND, range_differences(neighbours, pairs)])
+        innovations = observed - range_differences(points, pairs)
+        jacobians = range_difference_gradients(points, pairs)
+        precisions = np.full(innovations.shape, 1 / NEIGHBOUR_VARIANCE)
+        expected = np.einsum("ma,ab,mb->m", jacobians[0], variance, jacobians[0]) + TALKER_VARIANCE
+        precisions[0] = (innovations[0] ** 2 < GATE * expected) / TALKER_VARIANCE
+        weighted = (jacobians * precisions[..., None]).transpose(0, 2, 1)
+        return weighted @ jacobians, (weighted @ innovations[..., None])[..., 0]
+
+
+def tracker(model: Model) -> ManifoldKalman:
+    if model.pairs is None:
+        raise RoomprintError(
+            "hybrid-ekf needs the microphones' positions, which this model lacks. "
+            "Train with x and y labels, or use --method mmgp-kf."
+        )
+    error = float(np.sqrt(np.mean(model.held_out_errors("mmgp") ** 2)))
+    return ManifoldKalman(model, RangeObservation(model.pairs), LASTING_ERROR * error)
