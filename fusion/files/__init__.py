@@ -1,0 +1,1 @@
+"""The files that users write: tables of takes and of microphones."""

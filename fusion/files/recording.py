@@ -1,0 +1,81 @@
+"""What the nodes heard at one time: one file with two channels per node, or a stereo file each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from fusion.take import Capture, Take
+from node.arrays import Floats
+from node.audio_file import BLOCK_SAMPLES, audio_blocks, from_array, read_audio
+from node.errors import RoomprintError
+from node.step import RATE
+
+MIN_TAKE_S = 0.1
+
+
+@dataclass(frozen=True)
+class Audio:
+    """Samples in memory, (n_samples, n_channels), and their rate in Hz."""
+
+    samples: Floats
+    rate: float = RATE
+
+
+def numbered_nodes(channels: int) -> tuple[str, ...]:
+    return tuple(f"node{m + 1}" for m in range(channels // 2))
+
+
+@dataclass(frozen=True)
+class Recording:
+    """parts: each file or array, by the nodes whose pairs it holds. All start at the same moment."""
+
+    name: str
+    parts: Mapping[tuple[str, ...], Path | Audio]
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        return tuple(node for nodes in self.parts for node in nodes)
+
+    def take(self, label: Sequence[float] | None = None) -> Take:
+        """It may be silent: what that means is for the caller to say."""
+        captures: dict[str, Capture] = {}
+        for nodes, part in self.parts.items():
+            samples = self._whole(nodes, allow_silent=True)
+            if len(samples) < MIN_TAKE_S * RATE:
+                raise RoomprintError(
+                    f"{part if isinstance(part, Path) else self.name} lasts only "
+                    f"{1000 * len(samples) / RATE:.0f} ms. Record a few seconds."
+                )
+            captures |= Take.from_audio(self.name, samples, nodes).captures
+        return Take(self.name, captures, None if label is None else np.asarray(label, float))
+
+    def blocks(self) -> Iterator[Floats]:
+        """(n_samples, 2 · len(nodes)) at a time, up to the end of the longest part. No part is silent."""
+        streams = [self._stream(nodes) for nodes in self.parts]
+        return (self._side_by_side(blocks) for blocks in zip_longest(*streams))
+
+    def _whole(self, nodes: tuple[str, ...], *, allow_silent: bool) -> Floats:
+        part = self.parts[nodes]
+        if isinstance(part, Path):
+            return read_audio(part, 2 * len(nodes), allow_silent=allow_silent)
+        name = self.name if len(self.parts) == 1 else f"{self.name} ({nodes[0]})"
+        return from_array(part.samples, part.rate, name, 2 * len(nodes), allow_silent=allow_silent)
+
+    def _stream(self, nodes: tuple[str, ...]) -> Iterator[Floats]:
+        part = self.parts[nodes]
+        if isinstance(part, Path):
+            return audio_blocks(part, 2 * len(nodes))
+        samples = self._whole(nodes, allow_silent=False)
+        return (samples[start : start + BLOCK_SAMPLES] for start in range(0, len(samples), BLOCK_SAMPLES))
+
+    def _side_by_side(self, blocks: Sequence[Floats | None]) -> Floats:
+        length = max(len(block) for block in blocks if block is not None)
+        joined, first = np.zeros((length, 2 * len(self.nodes)), np.float32), 0
+        for nodes, block in zip(self.parts, blocks, strict=True):
+            if block is not None:
+                joined[: len(block), first : first + block.shape[1]] = block
+            first += 2 * len(nodes)
+        return joined
