@@ -1,0 +1,230 @@
+#!/bin/bash
+# Installs, upgrades or removes a node or a centre, from the checkout that this script is in.
+set -euo pipefail
+umask 022
+
+usage() {
+    cat <<'END'
+Usage: sudo deploy/install.sh node [NODE.toml]   install or upgrade a node; the file is needed the first time
+       sudo deploy/install.sh centre             install or upgrade a centre
+       sudo deploy/install.sh remove node|centre remove the program; keys, takes and models stay
+  --purge      with remove: delete those too
+  --root DIR   work under DIR, as for an image; nothing is started and no system package is installed
+It is safe to rerun. If the new version does not start, the old one is put back.
+END
+}
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+changed=false
+did() {
+    echo "$*"
+    changed=true
+}
+
+# put MODE SOURCE TARGET: replaces TARGET in one step, if it differs.
+put() {
+    if ! cmp -s "$2" "$3" || [[ $(stat -c %a "$3") != "$1" ]]; then
+        install -D -m "$1" "$2" "$3.partial"
+        sync "$3.partial"
+        mv "$3.partial" "$3"
+        did "Wrote $3"
+    fi
+}
+
+# point LINK TARGET: makes LINK lead to TARGET in one step.
+point() {
+    if [[ $(readlink "$1") != "$2" ]]; then
+        mkdir -p "${1%/*}"
+        ln -sfn "$2" "$1.partial"
+        mv -T "$1.partial" "$1"
+        did "Pointed $1 at $2"
+    fi
+}
+
+discard() {
+    local path
+    for path; do
+        if [[ -e $path || -L $path ]]; then
+            rm -rf "$path"
+            did "Removed $path"
+        fi
+    done
+}
+
+install_system_packages() {
+    local needed=(python3-venv) package missing=()
+    [[ $role == centre ]] || needed+=(libportaudio2 alsa-utils)
+    for package in "${needed[@]}"; do
+        [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    if ((${#missing[@]})); then
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+        did "Installed ${missing[*]}"
+    fi
+}
+
+# Names a release by its sources and its Python, so that a rerun finds it and an upgrade does not.
+release_name() {
+    {
+        "$python" -c 'import sys; print(sys.version_info[:2])'
+        cd "$source"
+        find node fusion simnet roomprint pyproject.toml constraints.txt deploy/node-requirements.txt \
+            -type f -not -path '*/__pycache__/*' -print0 | LC_ALL=C sort -z | xargs -0 sha256sum
+    } | sha256sum | cut -c1-12
+}
+
+build_release() {
+    local pip=("$home/$release/bin/python" -m pip install --quiet --disable-pip-version-check --no-cache-dir
+        --constraint "$source/constraints.txt")
+    echo "Installing the $role's Python packages. This takes a few minutes on a Raspberry Pi."
+    rm -rf "${home:?}/$release"
+    "$python" -m venv "$home/$release"
+    if [[ $role == node ]]; then
+        "${pip[@]}" --only-binary :all: --requirement "$source/deploy/node-requirements.txt"
+        "${pip[@]}" --no-deps "$source"
+    else
+        "${pip[@]}" "$source"
+    fi
+    "$home/$release/bin/roomprint" --version >/dev/null
+    sync -f "$home/$release"
+    touch "$home/$release/.complete"
+    did "Built $home/$release"
+}
+
+check_config() {
+    "$home/$release/bin/python" -I - "$1" <<'END'
+import sys
+from pathlib import Path
+
+from node.config import load_config
+from node.errors import RoomprintError
+
+try:
+    load_config(Path(sys.argv[1]))
+except RoomprintError as error:
+    sys.exit(f"error: {error}")
+END
+}
+
+# The centre's program has every command, so it is the one on the PATH where both are installed.
+link_command() {
+    local owner
+    for owner in centre node; do
+        if [[ -L $root/opt/roomprint/$owner/current ]]; then
+            point "$root/usr/local/bin/roomprint" "../../../opt/roomprint/$owner/current/bin/roomprint"
+            return
+        fi
+    done
+    if [[ $(readlink "$root/usr/local/bin/roomprint") == */opt/roomprint/* ]]; then
+        discard "$root/usr/local/bin/roomprint"
+    fi
+    discard "$root/opt/roomprint" "$root/etc/systemd/journald@roomprint.conf"
+}
+
+restart_or_go_back() {
+    systemctl daemon-reload
+    systemctl restart "$unit" && return
+    journalctl --namespace roomprint --unit "$unit" --lines 20 --no-pager >&2 || true
+    [[ -n $previous && $previous != "$release" ]] || fail "$unit did not start. Its log is above."
+    point "$home/current" "$previous"
+    put 644 "$home/$previous/$unit" "$root/etc/systemd/system/$unit"
+    systemctl daemon-reload
+    systemctl restart "$unit"
+    fail "the new version did not start, so the old one is running again. The log is above."
+}
+
+install_role() {
+    [[ -z $config || -f $config ]] || fail "there is no file $config. Make it with \`roomprint enrol\` on the centre."
+    [[ $role == centre || -n $config || -f $root/etc/roomprint/node.toml ]] ||
+        fail "name this node's NODE.toml. Make it with \`roomprint enrol\` on the centre."
+    [[ $(getconf LONG_BIT) == 64 ]] || fail "this system is 32-bit. Write the 64-bit Raspberry Pi OS to the card."
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+        fail "Python 3.11 or later is needed: Raspberry Pi OS Bookworm or later has it."
+    [[ -n $root ]] || install_system_packages
+
+    release=$(release_name)
+    previous=$(readlink "$home/current" || true)
+    [[ -e $home/$release/.complete ]] || build_release
+    if [[ $role == node ]]; then
+        check_config "${config:-$root/etc/roomprint/node.toml}"
+        put 600 "${config:-$root/etc/roomprint/node.toml}" "$root/etc/roomprint/node.toml"
+    else
+        put 644 "$source/deploy/systemd/roomprint.sysusers" "$root/etc/sysusers.d/roomprint.conf"
+        systemd-sysusers --root "${root:-/}" "$root/etc/sysusers.d/roomprint.conf"
+    fi
+    put 644 "$source/deploy/systemd/journald@roomprint.conf" "$root/etc/systemd/journald@roomprint.conf"
+    put 644 "$source/deploy/systemd/$unit" "$root/etc/systemd/system/$unit"
+    cp "$source/deploy/systemd/$unit" "$source/deploy/install.sh" "$home/$release/"
+    point "$root/etc/systemd/system/multi-user.target.wants/$unit" "/etc/systemd/system/$unit"
+    point "$home/current" "$release"
+    link_command
+    if [[ -z $root ]] && { $changed || ! systemctl is-active --quiet "$unit"; }; then
+        restart_or_go_back
+        did "Started $unit"
+    fi
+    local old
+    for old in "$home"/*; do
+        [[ $old == "$home/current" || $old == "$home/$release" ]] || discard "$old"
+    done
+}
+
+remove_role() {
+    if [[ -z $root && -e /etc/systemd/system/$unit ]]; then
+        systemctl stop "$unit"
+    fi
+    discard "$root/etc/systemd/system/multi-user.target.wants/$unit" "$root/etc/systemd/system/$unit" "$home"
+    link_command
+    local kept=("$root/etc/roomprint/node.toml")
+    [[ $role == node ]] || kept=("$root/var/lib/roomprint" "$root/var/cache/roomprint" "$root/etc/sysusers.d/roomprint.conf")
+    if $purge; then
+        discard "${kept[@]}"
+    elif [[ -e ${kept[0]} ]]; then
+        echo "Kept ${kept[0]}. --purge deletes it."
+    fi
+    [[ -n $root ]] || systemctl daemon-reload
+}
+
+root='' purge=false removing=false words=()
+while (($#)); do
+    case $1 in
+    --root)
+        [[ -d ${2:-} ]] || fail "--root needs a folder that exists."
+        root=$(realpath "$2")
+        root=${root%/}
+        shift
+        ;;
+    --purge) purge=true ;;
+    -h | --help) usage && exit ;;
+    -*) fail "there is no option $1. See --help." ;;
+    *) words+=("$1") ;;
+    esac
+    shift
+done
+case "${#words[@]} ${words[*]}" in
+"1 node" | "1 centre" | "2 node "*) role=${words[0]} config=${words[1]:-} ;;
+"2 remove node" | "2 remove centre") role=${words[1]} removing=true ;;
+*) usage >&2 && exit 2 ;;
+esac
+$removing || ! $purge || fail "--purge goes with remove."
+[[ -n $root || $EUID -eq 0 ]] || fail "run this with sudo."
+
+source=$(realpath "$(dirname "$0")/..")
+python=${PYTHON:-python3}
+home=$root/opt/roomprint/$role
+unit=roomprint-$role.service
+mkdir -p "$root/run"
+exec {lock}>"$root/run/roomprint-install.lock"
+flock --nonblock "$lock" || fail "another installation is running. Wait for it to end."
+
+if $removing; then
+    remove_role
+else
+    [[ -f $source/pyproject.toml ]] || fail "this copy can only remove. To install, run deploy/install.sh of a checkout."
+    install_role
+fi
+$changed || echo "Nothing to change."
