@@ -5,11 +5,14 @@ Lengths are in metres. Angles run anticlockwise from the x axis, seen from above
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
+
+from simnet.network.settings import Event, Network
 
 Metres = Annotated[float, Meta(ge=-1000, le=1000)]
 Length = Annotated[float, Meta(ge=0.001, le=1000)]
+Side = Annotated[float, Meta(ge=0.5, le=200)]
 Spread = Annotated[float, Meta(ge=0, le=1000)]
 Degrees = Annotated[float, Meta(ge=-3600, le=3600)]
 Decibels = Annotated[float, Meta(ge=-60, le=200)]
@@ -22,6 +25,7 @@ Point2 = tuple[Metres, Metres]
 Point3 = tuple[Metres, Metres, Metres]
 Waypoint = Annotated[tuple[Metres, ...], Meta(min_length=2, max_length=3)]
 
+VERSION = 1
 DEFAULT_T60 = 0.3
 
 
@@ -46,7 +50,7 @@ class Obstacle(Section, frozen=True, kw_only=True):
 
 
 class Room(Section, frozen=True, kw_only=True):
-    size: tuple[Length, Length, Length] = (5.2, 6.2, 3.0)
+    size: tuple[Side, Side, Side] = (5.2, 6.2, 3.0)
     # A polygon's floor plan. With it, only the height of `size` counts.
     corners: Annotated[tuple[Point2, ...], Meta(max_length=24)] = ()
     # As measured on the responses. 0 is anechoic. Left out, the materials decide, if there are any.
@@ -135,7 +139,7 @@ class Noise(Section, frozen=True, kw_only=True):
 
 
 class Scenario(Section, frozen=True, kw_only=True):
-    version: Annotated[int, Meta(ge=1)] = 1
+    version: Annotated[int, Meta(ge=1)] = VERSION
     seed: Annotated[int, Meta(ge=0)] = 1
     room: Room = Room()
     region: Region = Region()
@@ -147,3 +151,5 @@ class Scenario(Section, frozen=True, kw_only=True):
     others: Annotated[tuple[Talker, ...], Meta(max_length=32)] = ()  # take turns with the talker
     speech: Speech = Speech()
     noise: Annotated[tuple[Noise, ...], Meta(max_length=32)] = ()
+    network: Network = field(default_factory=Network)
+    events: Annotated[tuple[Event, ...], Meta(max_length=1000)] = ()

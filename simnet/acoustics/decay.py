@@ -1,10 +1,10 @@
-"""Measuring a reverberation time."""
+"""Measuring a response: its energy and its reverberation time."""
 
 import numpy as np
 from scipy import fft
 
 from node.arrays import Floats
-from simnet.acoustics.lattice import RATE
+from node.step import RATE
 
 LOW_CUT_HZ = 80.0  # below speech. Images all have one sign, so without a cut they pile up near 0 Hz
 
@@ -30,3 +30,8 @@ def reverberation_time(responses: Floats) -> float:
         slope = np.polyfit(fitted / RATE, curve[fitted], 1)[0] if len(fitted) > 2 else -np.inf
         times.append(-60 / slope)
     return float(np.mean(times))
+
+
+def mean_energy(responses: Floats) -> float:
+    """The power gain of the average response, for sound in the band of speech."""
+    return float((cut_rumble(responses) ** 2).sum(axis=-1).mean())

@@ -1,21 +1,24 @@
 """A room's impulse responses, with its absorption set so that the measured T60 is the one asked for."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import fft
 
 from node.arrays import Floats
 from node.errors import RoomprintError
+from node.step import RATE
 from simnet.acoustics import lattice, plan
+from simnet.acoustics.cache import ResponseCache
 from simnet.acoustics.decay import reverberation_time
-from simnet.acoustics.lattice import LEAD, OVERSAMPLING, RATE
+from simnet.acoustics.lattice import LEAD, OVERSAMPLING
 from simnet.acoustics.materials import absorption, band_weights, eyring_t60
 from simnet.acoustics.polygon import EXACT_ORDERS, add_early_images
 from simnet.scenario import Room
 
 DECAY_KEPT = 0.8  # of T60: a response ends some 45 dB down
+TAIL_START = 0.5  # of T60: later echoes are 30 dB down, yet three quarters of all the images
 MAX_IMAGES = 2e7  # per microphone: a tenth of a second each, so minutes for a calibration
 T60_TOLERANCE = 0.1
 OMNI = np.zeros(3)
@@ -26,6 +29,7 @@ class Enclosure:
     room: Room
     reflection: Floats  # (n_bands, 3): the amplitude that the walls, the floor and the ceiling keep
     t60: float  # measured
+    cache: ResponseCache | None = None
 
     @property
     def reach(self) -> float:
@@ -35,6 +39,11 @@ class Enclosure:
     @property
     def diagonal(self) -> float:
         return float(np.linalg.norm(_bounds(self.room)[1]))
+
+    @property
+    def tail_start(self) -> float:
+        """The length of path, in metres, beyond which echoes are faint."""
+        return max(TAIL_START * self.t60 * self.room.sound_speed, self.diagonal)
 
     def responses(
         self,
@@ -52,10 +61,20 @@ class Enclosure:
         sound at each microphone. Only paths from `near` to `far` metres long are included.
         """
         room, far = self.room, far or self.reach
+        gains = direct * plan.direct_gains(room, source, microphones)
+        render = partial(self._render, source, microphones, aim, gains, near, far)
+        if self.cache is None:
+            return render()
+        shape = (plan.outline(room), room.size[2], len(room.corners), room.sound_speed, self.reflection)
+        return self.cache.fetch((*shape, source, microphones, aim, gains, near, far), render)
+
+    def _render(
+        self, source: Floats, microphones: Floats, aim: Floats, direct: Floats, near: float, far: float
+    ) -> Floats:
+        room = self.room
         origin, size = _bounds(room)
         scale = OVERSAMPLING * RATE / room.sound_speed
         omni = 1 - float(np.linalg.norm(aim))
-        direct = direct * plan.direct_gains(room, source, microphones)
         skip = EXACT_ORDERS if room.corners else 0
         n_samples = int(far / room.sound_speed * RATE) + 2 * LEAD
         grids = np.tile(lattice.fine_grid(n_samples), (len(microphones), 1))

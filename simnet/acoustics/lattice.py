@@ -9,9 +9,9 @@ from numba import njit
 
 from node.arrays import Floats
 
-RATE = 16000
 OVERSAMPLING = 8  # with linear interpolation between its points, the error is 45 dB down at 6.5 kHz
 LEAD = 16  # samples of a response before time zero: half of the band-limiting filter
+NEAREST = 0.02  # metres: a source nearer than this to a microphone gets no louder
 PASS_BAND = 0.98  # of the Nyquist frequency
 
 _TIMES = np.arange(-LEAD * OVERSAMPLING, LEAD * OVERSAMPLING) / OVERSAMPLING
@@ -92,7 +92,7 @@ def add_images(
             # Two loops, so that the arithmetic is vectorised though the scattering cannot be.
             for k in range(np.uint64(first), np.uint64(last)):
                 distance = np.sqrt(across + squares[k])
-                inverse = np.float32(1) / distance
+                inverse = np.float32(1) / max(distance, np.float32(NEAREST))
                 times[k] = distance * scale32
                 heights[k] = gain * gains[k] * inverse * (omni32 + (aim + aims[k]) * inverse)
             if order == 0:

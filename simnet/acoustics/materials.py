@@ -6,8 +6,8 @@ import numpy as np
 
 from node.arrays import Floats
 from node.errors import RoomprintError
+from node.step import RATE
 from simnet.acoustics import plan
-from simnet.acoustics.lattice import RATE
 from simnet.scenario import Materials, Room
 
 OCTAVES_HZ = 125.0 * 2 ** np.arange(7)

@@ -66,17 +66,17 @@ def waypoints(talker: Talker, region: Region, height: float) -> Floats:
     return np.column_stack([ends, [height, height]])
 
 
-def _lengths(points: Floats) -> Floats:
+def path_lengths(points: Floats) -> Floats:
     return np.append(0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1)))
 
 
 def _along(points: Floats, distances: Floats) -> Floats:
-    lengths = _lengths(points)
+    lengths = path_lengths(points)
     return np.stack([np.interp(distances, lengths, axis) for axis in points.T], axis=1)
 
 
 def _fill(points: Floats) -> Floats:
-    length = _lengths(points)[-1]
+    length = path_lengths(points)[-1]
     return _along(points, np.linspace(0, length, int(length / STEP) + 2))
 
 
@@ -88,7 +88,7 @@ def _smooth(values: Floats, width: int) -> Floats:
 def fixed_route(talker: Talker, region: Region, height: float) -> Floats:
     """A line or a sinusoid, as points about a centimetre apart."""
     route = _fill(waypoints(talker, region, height))
-    lengths = _lengths(route)
+    lengths = path_lengths(route)
     if talker.shape == "sinusoid" and lengths[-1] > 0:
         heading = _smooth(_headings(route), 10)
         swing = talker.amplitude * np.sin(2 * np.pi * lengths / talker.wavelength)
@@ -126,7 +126,7 @@ def walk_seconds(scenario: Scenario) -> float:
     talker, speech = scenario.talker, scenario.speech
     if talker.seconds is not None:
         return talker.seconds
-    length = _lengths(fixed_route(talker, scenario.region, scenario.region.height))[-1]
+    length = path_lengths(fixed_route(talker, scenario.region, scenario.region.height))[-1]
     seconds = OPEN_ENDED_SECONDS if talker.shape == "wander" or length < STEP else length / talker.speed
     everyone = (len(scenario.others) + 1) * (speech.turn_seconds + speech.pause_seconds)
     return float(max(seconds, everyone if scenario.others else 0.1))
@@ -142,7 +142,7 @@ def plan_motion(scenario: Scenario, talker: Talker, seconds: float, rng: np.rand
         route = fixed_route(talker, region, height)
     interval = min(STEP / talker.speed, 0.01)
     times = np.linspace(0, seconds, int(seconds / interval) + 2)
-    length = max(_lengths(route)[-1], 1e-9)
+    length = max(path_lengths(route)[-1], 1e-9)
     positions = _along(route, length - np.abs(times * talker.speed % (2 * length) - length))
     if talker.facing_deg is None:
         facings = _smooth(_headings(positions), int(TURNING_SECONDS / interval / 2))

@@ -28,15 +28,24 @@ def signed_area(corners: Floats) -> float:
     return float(cross(corners, edges(corners)).sum() / 2)
 
 
+def is_simple(corners: Floats) -> bool:
+    """Whether the walls have length, enclose an area and do not cross."""
+    walls = edges(corners)
+    offsets = corners - corners[:, None]
+    straddles = cross(walls[:, None], offsets) * cross(walls[:, None], offsets + walls) < -1e-12
+    encloses = abs(signed_area(corners)) > 0.1 and np.linalg.norm(walls, axis=1).min() > 0.01
+    return bool(encloses and not (straddles & straddles.T).any())
+
+
 def wall_distance(room: Room, points: Floats) -> Floats:
     """How far each of (n, 2 or more) points is from the nearest wall. Negative outside the room."""
     corners = outline(room)
-    walls = edges(corners)
-    offsets = points[:, None, :2] - corners
-    along = np.clip((offsets * walls).sum(-1) / (walls**2).sum(-1), 0, 1)
-    distance = np.linalg.norm(offsets - along[..., None] * walls, axis=-1).min(axis=1)
-    onward = np.roll(offsets, -1, axis=1)
-    winding = np.arctan2(cross(offsets, onward), (offsets * onward).sum(-1)).sum(axis=1)
+    distance, winding = np.full(len(points), np.inf), np.zeros(len(points))
+    for corner, wall in zip(corners, edges(corners), strict=True):
+        offsets = points[:, :2] - corner
+        along = np.clip(offsets @ wall / (wall @ wall), 0, 1)
+        distance = np.minimum(distance, np.linalg.norm(offsets - along[:, None] * wall, axis=1))
+        winding += np.arctan2(cross(offsets, offsets - wall), (offsets * (offsets - wall)).sum(axis=1))
     return np.where(winding > np.pi, distance, -distance)
 
 
@@ -62,3 +71,13 @@ def direct_gains(room: Room, source: Floats, microphones: Floats) -> Floats:
         leaves = np.minimum(ends.max(axis=0).min(axis=-1), 1)
         gains[enters < leaves] *= 10 ** (-obstacle.loss_db / 20)
     return gains
+
+
+def most_open_place(room: Room) -> tuple[tuple[float, float], float]:
+    """The place farthest from the walls, or of several the most central, and its distance from them."""
+    corners = outline(room)
+    x, y = np.linspace(corners.min(axis=0), corners.max(axis=0), 101).T
+    points = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+    distances = wall_distance(room, points)
+    best = np.argmax(distances - 1e-3 * np.linalg.norm(points - points.mean(axis=0), axis=1))
+    return (float(points[best, 0]), float(points[best, 1])), float(distances[best])

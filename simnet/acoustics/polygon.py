@@ -8,8 +8,9 @@ order, so the later ones are taken from the box around the room, where they are 
 import numpy as np
 
 from node.arrays import Floats
+from node.step import RATE
 from simnet.acoustics import plan
-from simnet.acoustics.lattice import GRID_START, OVERSAMPLING, RATE
+from simnet.acoustics.lattice import GRID_START, NEAREST, OVERSAMPLING
 from simnet.scenario import Room
 
 EXACT_ORDERS = 5  # paths with fewer reflections from the walls than this are the polygon's own
@@ -42,7 +43,7 @@ def add_early_images(
         squares, gains, aims, bounces = rows[index, 2]
         across = np.linalg.norm(found.images[:, seen].T - microphone[:2], axis=1)[:, None]
         orders = found.orders[seen, None]
-        distances = np.sqrt(across**2 + squares)
+        distances = np.maximum(np.sqrt(across**2 + squares), NEAREST)
         along_aim = across * (aim[:2] @ found.directions[index][:, seen])[:, None] + aims
         pattern = 1 - np.linalg.norm(aim) + along_aim / distances
         heights = walls**orders * gains * pattern / distances

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-import soxr
 from scipy import fft
 
 from node.arrays import Floats
-from node.errors import RoomprintError
+from node.audio_file import from_array
+from node.step import RATE
 from simnet.acoustics.decay import LOW_CUT_HZ, cut_rumble
-from simnet.acoustics.lattice import RATE
 
 
 def unit_level(sound: Floats) -> Floats:
@@ -22,9 +21,7 @@ def unit_level(sound: Floats) -> Floats:
 def read_sound(path: Path) -> Floats:
     """A recording's first channel."""
     audio, rate = soundfile.read(path, dtype="float32", always_2d=True)
-    if not audio[:, 0].any():
-        raise RoomprintError(f"{path} is silent. Replace it or remove it.")
-    return unit_level(cut_rumble(soxr.resample(audio[:, 0], rate, RATE)))
+    return unit_level(cut_rumble(from_array(audio[:, 0], rate, str(path), 1)[:, 0]))
 
 
 def white_noise(n_samples: int, rng: np.random.Generator) -> Floats:

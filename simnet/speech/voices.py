@@ -9,7 +9,7 @@ import numpy as np
 
 from node.arrays import Floats
 from node.errors import RoomprintError
-from simnet.acoustics.lattice import RATE
+from node.step import RATE
 from simnet.acoustics.sounds import read_sound, unit_level
 from simnet.scenario import Speech
 
