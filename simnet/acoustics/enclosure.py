@@ -18,7 +18,7 @@ from simnet.acoustics.polygon import EXACT_ORDERS, add_early_images
 from simnet.scenario import Room
 
 DECAY_KEPT = 0.8  # of T60: a response ends some 45 dB down
-TAIL_START = 0.5  # of T60: later echoes are 30 dB down, yet three quarters of all the images
+TAIL_START = 0.55  # of T60: later echoes are over 30 dB down, yet two thirds of all the images
 MAX_IMAGES = 2e7  # per microphone: a tenth of a second each, so minutes for a calibration
 T60_TOLERANCE = 0.1
 OMNI = np.zeros(3)

@@ -61,16 +61,28 @@ def is_free(room: Room, points: Floats, margin: float = 0.0) -> Bools:
     return free
 
 
-def direct_gains(room: Room, source: Floats, microphones: Floats) -> Floats:
-    """What the obstacles leave of the direct sound's amplitude at each of (n, 3) microphones."""
-    gains = np.ones(len(microphones))
+def direct_gains(room: Room, sources: Floats, microphones: Floats) -> Floats:
+    """What the obstacles leave of the direct sound's amplitude. The two (..., 3) arrays broadcast."""
+    rays = np.where(microphones == sources, 1e-12, microphones - sources)
+    gains = np.ones(rays.shape[:-1])
     for obstacle in room.obstacles:
-        rays = np.where(microphones == source, 1e-12, microphones - source)
-        ends = (np.array([obstacle.low, obstacle.high])[:, None] - source) / rays
-        enters = np.maximum(ends.min(axis=0).max(axis=-1), 0)
-        leaves = np.minimum(ends.max(axis=0).min(axis=-1), 1)
+        to_low, to_high = (obstacle.low - sources) / rays, (obstacle.high - sources) / rays
+        enters = np.maximum(np.minimum(to_low, to_high).max(axis=-1), 0)
+        leaves = np.minimum(np.maximum(to_low, to_high).min(axis=-1), 1)
         gains[enters < leaves] *= 10 ** (-obstacle.loss_db / 20)
     return gains
+
+
+def in_view(room: Room, sources: Floats, microphones: Floats) -> Bools:
+    """Whether no wall stands between them. The two (..., 3) arrays broadcast."""
+    starts, rays = sources[..., :2], (microphones - sources)[..., :2]
+    seen = np.ones(rays.shape[:-1], dtype=bool)
+    corners = outline(room)
+    for corner, wall in zip(corners, edges(corners), strict=True):
+        offsets = corner - starts
+        meets_line = cross(wall, offsets) * cross(wall, offsets - rays) < 0
+        seen &= ~(meets_line & (cross(rays, offsets) * cross(rays, offsets + wall) < 0))
+    return seen
 
 
 def most_open_place(room: Room) -> tuple[tuple[float, float], float]:

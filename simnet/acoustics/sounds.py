@@ -4,11 +4,10 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from scipy import fft
 
 from node.arrays import Floats
-from node.audio_file import from_array
+from node.audio_file import read_first_channel
 from node.step import RATE
 from simnet.acoustics.decay import LOW_CUT_HZ, cut_rumble
 
@@ -20,8 +19,7 @@ def unit_level(sound: Floats) -> Floats:
 @lru_cache(maxsize=8)
 def read_sound(path: Path) -> Floats:
     """A recording's first channel."""
-    audio, rate = soundfile.read(path, dtype="float32", always_2d=True)
-    return unit_level(cut_rumble(from_array(audio[:, 0], rate, str(path), 1)[:, 0]))
+    return unit_level(cut_rumble(read_first_channel(path)))
 
 
 def white_noise(n_samples: int, rng: np.random.Generator) -> Floats:
