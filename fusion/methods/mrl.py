@@ -1,0 +1,46 @@
+"""Manifold Regularization for Localization (Laufer-Goldshtein, Talmon and Gannot, 2016). One pair.
+
+    f = argmin  mean over labels of (p − f(h))²  +  γ_k·‖f‖²  +  γ_M·fᵀ·L·f
+
+With l labels, it is the mean of `manifold-gp` for a label variance of l·γ_k and a strength of γ_M / γ_k.
+That form has a closed held-out error, so the settings are chosen in it.
+"""
+
+import numpy as np
+
+from fusion import one_pair
+from fusion.estimate import Fixes
+from fusion.manifold.regularisation import ManifoldKernel, regularised_weights
+from fusion.methods import Section, manifold_gp
+from fusion.model import Model
+from fusion.posterior_fixes import held_out_fixes
+from fusion.prints import Prints
+
+VERSION = 1
+
+
+def _fit_pair(prints: Prints) -> Section:
+    settings, labels = manifold_gp.choose_settings(prints), prints.known
+    strength, noise = float(settings["strength"]), float(settings["noise"])
+    gram, graph = manifold_gp.matrices(settings, prints)
+    covariance = manifold_gp.labelled_covariance(ManifoldKernel(gram, graph, strength), gram, prints.labelled)
+    ridge = noise * float(np.mean(np.diag(covariance))) / len(labels)
+    centred = labels - labels.mean(axis=0)
+    return settings | {
+        "weights": regularised_weights(gram, graph, prints.labelled, centred, ridge, strength * ridge),
+        "held_out": held_out_fixes(covariance, labels, noise)["held_out"],
+        "held_out_spreads": np.ones(len(labels)),
+    }
+
+
+def _locate_pair(section: Section, takes: Prints, tests: Prints) -> Fixes:
+    rows = manifold_gp.kernel_rows(section, takes, tests)
+    return Fixes(takes.known.mean(axis=0) + rows @ section["weights"], np.ones(len(tests)))
+
+
+def fit(model: Model) -> Section:
+    return one_pair.fit(model, _fit_pair)
+
+
+def locate(model: Model, prints: Prints) -> Fixes:
+    return one_pair.locate(model, "mrl", prints, _locate_pair)

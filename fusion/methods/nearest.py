@@ -1,0 +1,37 @@
+"""The label of the take whose fingerprint is nearest, in Euclidean distance. One pair."""
+
+import numpy as np
+
+from fusion import one_pair
+from fusion.estimate import Fixes
+from fusion.manifold.bands import band_distances, each_band
+from fusion.methods import Section
+from fusion.model import Model
+from fusion.prints import Prints
+from fusion.validation import places, rmse
+
+VERSION = 1
+
+
+def _fit_pair(prints: Prints) -> Section:
+    labels, numbers = prints.known, places(prints.known)
+    trials = []
+    for n_bins, squared in each_band(prints.select(prints.labelled)):
+        elsewhere = np.where(numbers[:, None] == numbers, np.inf, squared)
+        trials.append({"n_bins": np.array(n_bins), "held_out": labels[elsewhere.argmin(axis=1)]})
+    # Held-out errors come in whole label spacings, so bands often tie; the widest is then the sharpest.
+    best = min(reversed(trials), key=lambda trial: round(rmse(trial["held_out"], labels), 9))
+    return best | {"held_out_spreads": np.ones(len(labels))}
+
+
+def _locate_pair(section: Section, takes: Prints, tests: Prints) -> Fixes:
+    squared = band_distances(tests, takes.select(takes.labelled), section["n_bins"])
+    return Fixes(takes.known[squared.argmin(axis=1)], np.ones(len(tests)))
+
+
+def fit(model: Model) -> Section:
+    return one_pair.fit(model, _fit_pair)
+
+
+def locate(model: Model, prints: Prints) -> Fixes:
+    return one_pair.locate(model, "nearest", prints, _locate_pair)

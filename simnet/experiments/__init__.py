@@ -1,0 +1,1 @@
+"""What the benchmarks that rerun the published experiments share: set-ups, intervals and charts."""
