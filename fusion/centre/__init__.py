@@ -1,0 +1,1 @@
+"""The fusion centre: aligns the nodes' steps, tracks, and publishes."""

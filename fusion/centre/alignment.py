@@ -1,0 +1,101 @@
+"""Gathering the nodes' steps by capture time, and deciding how long to wait for a late one."""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from fusion.centre.tick import Arrival
+from node.link.messages import STALE_S
+from node.step import STEP_S
+
+# A step goes out as soon as it is complete, so the wait costs latency only while a node is missing.
+MIN_WAIT_S = 0.1
+MAX_WAIT_S = 0.25
+WAIT_PER_DELAY = 1.5
+PEAK_MEMORY = math.exp(-STEP_S / 20)  # per step: a link that stalled is likely to do so again soon
+PATIENCE_S = 0.5  # a node that has sent nothing timely for this long holds up the others no more
+EARLY_S = 0.1  # no estimate of the clock is so far off that an honest step comes earlier
+
+
+def step_end(index: int) -> float:
+    return (index + 1) * STEP_S
+
+
+@dataclass
+class _Pace:
+    newest: int = -1
+    timely_at: float = -math.inf
+    peak_delay_s: float = 0.0
+
+
+class Aligner:
+    """Times are on the centre's clock. Steps come out in order, each index at most once."""
+
+    def __init__(self) -> None:
+        self._pending: dict[int, dict[str, Arrival]] = {}
+        self._paces: dict[str, _Pace] = {}
+        self._released = -1
+
+    def judge(self, clock: float, name: str, index: int) -> str | None:
+        """Why a step cannot be real and new: "future", "stale" or "duplicate"; or None."""
+        delay_s = clock - step_end(index)
+        if delay_s < -EARLY_S:
+            return "future"
+        if delay_s > STALE_S:
+            return "stale"
+        return "duplicate" if name in self._paces and index <= self._paces[name].newest else None
+
+    def add(self, clock: float, name: str, index: int, arrival: Arrival) -> bool:
+        """Takes a step that `judge` let pass. False if its index has gone out without it."""
+        pace = self._paces.setdefault(name, _Pace())
+        pace.newest = index
+        pace.peak_delay_s = max(arrival.delay_s, PEAK_MEMORY * pace.peak_delay_s)
+        if arrival.delay_s <= MAX_WAIT_S:
+            pace.timely_at = clock
+        if index <= self._released:
+            return False
+        self._pending.setdefault(index, {})[name] = arrival
+        return True
+
+    def forget(self, name: str, *, discard: bool = False) -> None:
+        """Stops waiting for a node. discard: what it has delivered is not to be used either."""
+        self._paces.pop(name, None)
+        if discard:
+            for steps in self._pending.values():
+                steps.pop(name, None)
+            self._pending = {index: steps for index, steps in self._pending.items() if steps}
+
+    def wait_s(self, clock: float) -> float:
+        peaks = [pace.peak_delay_s for pace in self._paces.values() if clock - pace.timely_at < PATIENCE_S]
+        return min(max(WAIT_PER_DELAY * max(peaks, default=0), MIN_WAIT_S), MAX_WAIT_S)
+
+    def deadline(self, clock: float) -> float:
+        """When the oldest waiting step goes out at the latest."""
+        if not self._pending:
+            return math.inf
+        index = min(self._pending)
+        return step_end(index) + (MAX_WAIT_S if self._starting(index) else self.wait_s(clock))
+
+    def release(self, clock: float, connected: Collection[str]) -> Iterator[tuple[int, dict[str, Arrival]]]:
+        """The steps that are complete, or have waited long enough."""
+        while self._pending:
+            index = min(self._pending)
+            if self._awaited(clock, index, connected) and clock < self.deadline(clock):
+                return
+            self._released = index
+            yield index, self._pending.pop(index)
+
+    def _starting(self, index: int) -> bool:
+        """After a silence nobody has a record of being timely, so every connected node gets its chance."""
+        return (index - self._released) * STEP_S > PATIENCE_S
+
+    def _awaited(self, clock: float, index: int, connected: Collection[str]) -> bool:
+        starting = self._starting(index)
+        for name in connected:
+            pace = self._paces.get(name)
+            if pace is None:
+                if starting:
+                    return True
+            elif pace.newest < index and (starting or clock - pace.timely_at < PATIENCE_S):
+                return True
+        return False

@@ -1,0 +1,54 @@
+"""A take as it comes in from all nodes at once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fusion.take import Capture
+from node.arrays import Complexes
+from node.spectra import SEGMENT_STEPS
+from node.step import STEP_S, Step, Steps
+
+MAX_TAKE_S = 15 * 60
+
+
+class Collection:
+    """first: the index of the take's step 0. end: the index after its last step.
+
+    It gathers steps as they arrive, so those that are too late for tracking still count.
+    """
+
+    def __init__(self, first: int) -> None:
+        self.first = first
+        self.end = first + round(MAX_TAKE_S / STEP_S)
+        self._steps: dict[str, dict[int, Step]] = {}
+        self._spectra: dict[str, dict[int, Complexes]] = {}
+        self._noise: dict[str, Complexes] = {}
+
+    def add_step(self, name: str, index: int, step: Step) -> None:
+        if self.first <= index < self.end:
+            self._steps.setdefault(name, {})[index - self.first] = replace(step, row=None)
+
+    def add_segment(self, name: str, index: int, spectra: Complexes, noise: Complexes) -> None:
+        number, misplaced = divmod(index - self.first, SEGMENT_STEPS)
+        if self.first <= index <= self.end - SEGMENT_STEPS and not misplaced:
+            self._spectra.setdefault(name, {})[number] = spectra
+            self._noise[name] = noise
+
+    def forget(self, name: str) -> None:
+        for store in (self._steps, self._spectra, self._noise):
+            store.pop(name, None)
+
+    def captures(self) -> dict[str, Capture]:
+        """What never arrived is silence. A node that sent no segment at all is absent."""
+        n_steps = self.end - self.first
+        captures = {}
+        for name in sorted(self._steps.keys() & self._noise.keys()):
+            noise = self._noise[name]
+            spectra = np.zeros((n_steps // SEGMENT_STEPS, *noise.shape), np.complex64)
+            for number, segment in self._spectra[name].items():
+                if number < len(spectra):
+                    spectra[number] = segment
+            steps = Steps.stack([self._steps[name].get(k) for k in range(n_steps)])
+            captures[name] = Capture(steps, spectra, noise)
+        return captures

@@ -1,0 +1,229 @@
+"""What services inside the centre's process are given. It is for use on the centre's event loop only."""
+
+import asyncio
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from fusion.centre.machine import Centre
+from fusion.centre.status import Event, NodeStatus, Status
+from fusion.centre.subscription import Subscription
+from fusion.centre.tick import Tick
+from fusion.centre.tracking import Tracking
+from fusion.estimate import Tracker
+from fusion.model import Model
+from fusion.model_file import load_model, model_bytes
+from fusion.site.folder import Site
+from fusion.site.settings import Settings
+from fusion.take import Take
+from node.arrays import Floats
+from node.errors import RoomprintError
+from node.link.messages import STALE_S
+from node.step import STEP_S
+
+Handler = Callable[[dict[str, Any]], Awaitable[Any]]
+
+
+class StartupError(RoomprintError):
+    """A service cannot do what was asked, such as listen on a port. At the start, it stops the centre."""
+
+
+class Collector:
+    """A take that is being collected. started: the Unix time of its step 0."""
+
+    def __init__(self, centre: Centre, wake: Callable[[], None]) -> None:
+        if centre.collection is not None:
+            raise RoomprintError("a take is already being collected. Finish or cancel it first.")
+        self._centre, self._wake = centre, wake
+        self._collection = centre.begin_take(time.monotonic())
+        self.started = centre.unix_time(self._collection.first)
+        self._began = self.started - centre.unix_offset
+        wake()
+
+    @property
+    def seconds(self) -> float:
+        """How far into the take it is now."""
+        return max(time.monotonic() - self._began, 0.0)
+
+    async def finish(self, name: str, label: Floats | None = None, marks: Floats | None = None) -> Take:
+        """Ends the take at this moment, and waits for what is still on its way."""
+        collection = self._collection
+        collection.end = min(collection.end, collection.first + int(self.seconds / STEP_S))
+        try:
+            await asyncio.sleep(min(self._centre.wait_s + STEP_S, STALE_S))
+        finally:
+            self.cancel()
+        return Take(name, await asyncio.to_thread(collection.captures), label, marks)
+
+    def cancel(self) -> None:
+        if self._centre.collection is self._collection:
+            self._centre.end_take()
+            self._wake()
+
+
+class Hub:
+    """settings: replaced whenever the site's file changes and is valid.
+    latest: the last tick that had an estimate. published: how many had one.
+    listeners: called with every tick, in turn, as it is published. They must be quick, and must not raise.
+    wake: has the centre's loop send what the hub has left for the nodes.
+    """
+
+    def __init__(self, centre: Centre, site: Site, settings: Settings) -> None:
+        self.centre = centre
+        self.site = site
+        self.settings = settings
+        self.address = self.public_key = ""
+        self.publish_address: str | None = None
+        self.latest: Tick | None = None
+        self.published = 0
+        self.listeners: list[Callable[[Tick], None]] = []
+        self.wake: Callable[[], None] = lambda: None
+        self._captured = -math.inf
+        self._subscriptions: set[Subscription] = set()
+        self._swapping = asyncio.Lock()
+        self._model_stamp = self._stamp_of_model_file()
+        self._handlers: dict[str, Handler] = {"status": self._on_status, "rollback": self._on_rollback}
+
+    @property
+    def model(self) -> Model | None:
+        return self.centre.tracking.model if self.centre.tracking else None
+
+    @property
+    def tracker(self) -> Tracker | None:
+        return self.centre.tracking.tracker if self.centre.tracking else None
+
+    @property
+    def method(self) -> str | None:
+        return self.centre.tracking.method if self.centre.tracking else None
+
+    @property
+    def drops(self) -> Counter[str]:
+        return self.centre.drops
+
+    @property
+    def events(self) -> deque[Event]:
+        return self.centre.events.recent
+
+    @property
+    def wait_ms(self) -> float:
+        """How long a step would now wait for a late node."""
+        return 1000 * self.centre.wait_s
+
+    def age_s(self) -> float:
+        """The time since the latest position was captured; infinite if there is none."""
+        return time.monotonic() - self._captured
+
+    def nodes(self) -> list[NodeStatus]:
+        return self.centre.nodes(time.monotonic())
+
+    def status(self) -> Status:
+        return Status(
+            address=self.address,
+            publish=self.publish_address,
+            public_key=self.public_key,
+            model=self.model.id if self.model else None,
+            method=self.method,
+            nodes=self.nodes(),
+            drops=dict(self.drops),
+            events=list(self.events),
+            published=self.published,
+            position=self.latest.fields() if self.latest else None,
+            age_s=self.age_s() if self.latest else None,
+        )
+
+    def report(self, kind: str, message: str, node: str | None = None) -> None:
+        """Adds an event, which is also logged."""
+        self.centre.report(time.monotonic(), kind, message, node)
+
+    def ticks(self, backlog: int = 64) -> Subscription:
+        return Subscription(self._subscriptions, backlog, positions_only=False)
+
+    def positions(self, backlog: int = 64) -> Subscription:
+        """Only the ticks that have an estimate."""
+        return Subscription(self._subscriptions, backlog, positions_only=True)
+
+    def publish(self, tick: Tick) -> None:
+        if tick.estimate is not None:
+            self.latest, self._captured = tick, time.monotonic() - tick.latency_ms / 1000
+            self.published += 1
+        for listener in self.listeners:
+            listener(tick)
+        for subscription in self._subscriptions:
+            subscription.offer(tick)
+
+    def leave_out(self, name: str, reason: str) -> None:
+        """Keeps a node from the tracker. Its steps still reach subscribers and takes."""
+        if self.centre.left_out.get(name) != reason:
+            self.centre.left_out[name] = reason
+            self.report("left-out", f"{name} is left out: {reason}", name)
+
+    def take_back(self, name: str) -> None:
+        if self.centre.left_out.pop(name, None) is not None:
+            self.report("taken-back", f"{name} is used again", name)
+
+    def start_take(self) -> Collector:
+        return Collector(self.centre, self.wake)
+
+    def use(self, tracking: Tracking) -> None:
+        self.centre.use(time.monotonic(), tracking)
+        self.wake()
+
+    async def swap_model(self, model: Model, reason: str = "") -> None:
+        """Saves the model as the site's, and tracks with it. If either fails, nothing changes."""
+        async with self._swapping:
+            old = self.model
+
+            def prepare() -> Tracking:
+                tracking = Tracking(model, self.settings.method)
+                self.site.install_model(model_bytes(model), model_bytes(old) if old else None)
+                return tracking
+
+            tracking = await asyncio.to_thread(prepare)
+            self._model_stamp = self._stamp_of_model_file()
+            if reason:
+                self.report("model", f"new model: {reason}")
+            self.use(tracking)
+
+    async def rollback(self) -> None:
+        """Goes back to the model before the last swap. Doing it twice undoes it."""
+        await self.swap_model(await asyncio.to_thread(self.site.earlier_model), "rolled back")
+
+    async def restart_tracker(self) -> None:
+        """A new tracker on the same model, by the method that the settings now name."""
+        async with self._swapping:
+            if self.model:
+                self.use(await asyncio.to_thread(Tracking, self.model, self.settings.method))
+
+    async def follow_model_file(self) -> None:
+        """Takes up a model that another program has saved as the site's."""
+        async with self._swapping:
+            stamp = self._stamp_of_model_file()
+            if stamp is not None and stamp != self._model_stamp:
+                self._model_stamp = stamp
+                model = await asyncio.to_thread(load_model, self.site.model)
+                self.use(await asyncio.to_thread(Tracking, model, self.settings.method))
+
+    def handle(self, name: str, handler: Handler) -> None:
+        """Answers a request of the control channel. A RoomprintError goes to whoever asked."""
+        self._handlers[name] = handler
+
+    async def call(self, name: str, args: dict[str, Any] | None = None) -> Any:
+        if name not in self._handlers:
+            raise RoomprintError(f"this centre has no request {name!r}. It has: {', '.join(self._handlers)}.")
+        return await self._handlers[name](args or {})
+
+    async def _on_status(self, _: dict[str, Any]) -> Status:
+        return self.status()
+
+    async def _on_rollback(self, _: dict[str, Any]) -> Status:
+        await self.rollback()
+        return self.status()
+
+    def _stamp_of_model_file(self) -> tuple[int, int, int] | None:
+        try:
+            stat = self.site.model.stat()
+        except OSError:
+            return None
+        return stat.st_ino, stat.st_mtime_ns, stat.st_size

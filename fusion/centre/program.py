@@ -1,0 +1,180 @@
+"""The centre program: sockets, files and services around the centre's state machine."""
+
+import asyncio
+import contextlib
+import fcntl
+import gc
+import logging
+import sys
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import zmq
+from msgspec.structs import replace
+
+from fusion import methods
+from fusion.centre.control import answering
+from fusion.centre.hub import Hub
+from fusion.centre.listener import Listener, open_publisher, unix_offset
+from fusion.centre.machine import Centre
+from fusion.centre.printing import Printer
+from fusion.centre.services import Service, load_services, supervise
+from fusion.centre.tick import Tick
+from fusion.centre.tracking import Tracking
+from fusion.centre.upkeep import Upkeep
+from fusion.model_file import load_model
+from fusion.site.enrolment import enrolled
+from fusion.site.folder import Site
+from fusion.site.settings import Settings
+from node.discovery import is_loopback
+from node.errors import RoomprintError
+from node.link.sockets import Context
+from node.watchdog import keep_alive
+
+SWITCH_S = 0.001  # how long a busy thread can keep the interpreter from the loop
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Flags:
+    """What the command line puts in place of the site's settings."""
+
+    bind: str | None = None
+    publish: str | None = None
+    http: str | None = None
+    method: str | None = None
+    record: bool | None = None
+
+    def applied(self, settings: Settings) -> Settings:
+        try:
+            http = replace(settings.http, listen=self.http or settings.http.listen)
+            recording = settings.recording
+            settings = replace(
+                settings,
+                bind=self.bind or settings.bind,
+                publish=self.publish or settings.publish,
+                method=self.method or settings.method,
+                http=http,
+                recording=recording if self.record is None else replace(recording, enabled=self.record),
+            )
+            http.__post_init__()
+            settings.__post_init__()
+        except ValueError as error:
+            raise RoomprintError(f"{error}.") from None
+        if settings.method:
+            methods.tracker_maker(settings.method)
+        return settings
+
+
+@contextlib.contextmanager
+def _alone_on(site: Site) -> Iterator[None]:
+    # The key file is never replaced, and locking it needs no free space.
+    with site.keys_file.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise RoomprintError(f"{site.path} is in use by another centre. Stop that one first.") from None
+        yield
+
+
+def _publish(hub: Hub, context: Context) -> None:
+    socket, hub.publish_address = open_publisher(context, hub.settings.publish)
+    exposed = "" if is_loopback(hub.publish_address) else ", unencrypted, to anyone who can reach it"
+    log.info("publishing positions on %s%s", hub.publish_address, exposed)
+
+    def send(tick: Tick) -> None:
+        if tick.estimate is not None:
+            socket.send(msgspec.json.encode(tick.fields()), zmq.NOBLOCK)
+
+    hub.listeners.append(send)
+
+
+def _print(hub: Hub, printer: Printer, stop: Callable[[], object]) -> None:
+    def show(tick: Tick) -> None:
+        if printer.closed:
+            stop()
+        elif tick.estimate is not None and not printer.print(tick):
+            hub.drops["unprinted"] += 1
+
+    hub.listeners.append(show)
+
+
+def _load_model(hub: Hub, path: Path | None) -> None:
+    site = hub.site
+    if path is None and not site.model.exists():
+        log.info("no model yet: run `roomprint calibrate %s`, or give --model", site.path)
+        return
+    model = load_model(path or site.model)
+    hub.use(Tracking(model, hub.settings.method))
+    if missing := sorted(set(model.nodes) - {node.name for node in hub.nodes()}):
+        hub.report("model", f"the model has nodes that are not enrolled: {', '.join(missing)}")
+
+
+async def _run_all(jobs: list[Coroutine[Any, Any, None]]) -> None:
+    """Until one raises or this is cancelled. All have ended when it returns."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            if not task.cancelling():
+                task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def run_centre(
+    site: Site,
+    flags: Flags,
+    *,
+    model: Path | None = None,
+    printer: Printer | None = None,
+    services: Mapping[str, Service] | None = None,
+) -> None:
+    """Runs until it is cancelled, or the printer's reader has gone.
+
+    model: to start with, in place of the site's. services: in place of the usual ones.
+    """
+
+    def read_settings() -> Settings:
+        return flags.applied(site.settings())
+
+    keys = site.create().keys()
+    hub = Hub(Centre(enrolled(site), unix_offset()), site, read_settings())
+    hub.centre.events.listeners.append(lambda event: log.info("%s", event.message))
+    upkeep = Upkeep(hub, read_settings)
+    services = load_services() if services is None else services
+    _load_model(hub, model)
+    if not hub.nodes():
+        log.info("no node is enrolled yet: run `roomprint enrol %s NAME -o NODE.toml`", site.path)
+    async with contextlib.AsyncExitStack() as stack:
+        context: Context = zmq.Context()
+        stack.callback(context.destroy, linger=0)
+        listener = Listener(context, hub, keys, upkeep.refresh_keys)
+        hub.address, hub.public_key = listener.address, keys.public_key
+        stack.enter_context(_alone_on(site))
+        if hub.settings.publish != "off":
+            _publish(hub, context)
+        if printer and (task := asyncio.current_task()):
+            _print(hub, printer, task.cancel)
+        await stack.enter_async_context(answering(site, hub.call))
+        log.info("listening on %s", hub.address)
+        await _run_all(
+            [
+                *(supervise(hub, name, service) for name, service in services.items()),
+                supervise(hub, "following the site's files", lambda _: upkeep.follow_settings_and_model()),
+                upkeep.follow_keys(),
+                listener.guard(),
+                listener.track(),
+                keep_alive(),
+            ]
+        )
+
+
+async def favour_latency(_: Hub) -> None:
+    """A service for a process that is only a centre: it tunes the whole interpreter."""
+    sys.setswitchinterval(SWITCH_S)
+    # A full collection walks every imported module, which takes several steps' time.
+    gc.freeze()

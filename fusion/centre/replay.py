@@ -1,0 +1,88 @@
+"""Running a recording through a tracker again."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from fusion.centre.recording import ModelRecord, NoModelRecord, TickRecord, files_in, read_records
+from fusion.centre.tick import Arrival, Tick
+from fusion.centre.tracking import Tracking
+from fusion.model import Model
+from fusion.model_file import model_from_bytes
+from fusion.site.folder import Site
+from node.errors import RoomprintError
+from node.link.messages import StepMessage
+from node.link.packing import BadValues, unpack_step
+
+_decode_step = msgspec.msgpack.Decoder(StepMessage).decode
+
+
+def recording_files(path: Path) -> list[Path]:
+    """path: one file, a folder of them, or a site."""
+    if path.is_file():
+        return [path]
+    if not (files := files_in(path) or files_in(Site(path).recordings)):
+        raise RoomprintError(
+            f"there is no recording at {path}. Make one with `roomprint fusion SITE --record`."
+        )
+    return files
+
+
+def replay(
+    path: Path, model: Model | None = None, method: str | None = None
+) -> Iterator[tuple[Tick, Tracking | None]]:
+    """Each recorded tick, tracked again, with what tracked it. It runs as fast as it is read.
+
+    model, method: in place of those that the centre used. A method alone applies to each recorded model.
+    """
+    tracking = Tracking(model, method) if model else None
+    run = None
+    for file in recording_files(path):
+        for record in read_records(file):
+            if isinstance(record, TickRecord):
+                tick = _tick(record, tracking, file)
+                yield (tracking.update(tick) if tracking else tick), tracking
+            elif isinstance(record, ModelRecord) and record.run != run and model is None:
+                run = record.run
+                recorded = model_from_bytes(record.content, f"the model in {file}")
+                tracking = Tracking(recorded, method or record.method)
+            elif isinstance(record, NoModelRecord) and model is None:
+                tracking = run = None
+
+
+def positions(path: Path, model: Model | None = None, method: str | None = None) -> Iterator[Tick]:
+    """The ticks of `replay` that have an estimate. If there is none, the error says why."""
+    heard: set[str] = set()
+    known: set[str] = set()
+    found = False
+    for tick, tracking in replay(path, model, method):
+        if tick.estimate is not None:
+            found = True
+            yield tick
+        elif not found:
+            heard.update(tick.steps)
+            known.update(tracking.model.nodes if tracking else ())
+    if found:
+        return
+    if not heard:
+        raise RoomprintError(f"{path} holds no whole step. Record for longer, while nodes are connected.")
+    if not known:
+        raise RoomprintError(f"the centre had no model while it recorded {path}. Give one with --model.")
+    raise RoomprintError(
+        f"{path} gives no position: it has the nodes {', '.join(sorted(heard))}, and the model has "
+        f"{', '.join(sorted(known))}. Give --model a model of the same nodes."
+    )
+
+
+def _tick(record: TickRecord, tracking: Tracking | None, file: Path) -> Tick:
+    model, n_takes = (tracking.model.id, len(tracking.model.prints)) if tracking else ("", 0)
+    try:
+        arrivals = {
+            name: Arrival(unpack_step(_decode_step(message), model, n_takes), message, delay_s, model)
+            for name, (delay_s, message) in record.arrivals.items()
+        }
+    except (BadValues, msgspec.DecodeError):
+        raise RoomprintError(f"{file} holds a step that no centre records. Restore the file.") from None
+    steps = {name: arrival.step for name, arrival in arrivals.items()}
+    return Tick(record.index, record.time, record.latency_ms, steps, arrivals, record.left_out)

@@ -1,0 +1,50 @@
+"""What the centre makes of each 32 ms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fusion.estimate import Estimate
+from node.step import Step
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A step as it came in. message: its bytes. delay_s: from the step's end to its arrival.
+    model: the id of the model that its row, if it has one, was checked against.
+    """
+
+    step: Step
+    message: bytes
+    delay_s: float
+    model: str
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """The nodes' steps of one index, and the position that they gave.
+
+    time: the step's middle, as Unix time. latency_ms: from the step's last sample to publication.
+    steps: of every node that delivered in time. nodes: those that the tracker was given.
+    left_out: those that it was not to be given. estimate: None with no model, or no node of the model.
+    """
+
+    index: int
+    time: float
+    latency_ms: float
+    steps: Mapping[str, Step]
+    arrivals: Mapping[str, Arrival]
+    left_out: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+    columns: Sequence[str] = ()
+    estimate: Estimate | None = None
+
+    def fields(self) -> dict[str, Any]:
+        """The position as it is published."""
+        position = self.estimate.fields(self.columns) if self.estimate else {}
+        return {
+            "time": round(self.time, 4),
+            **position,
+            "nodes": list(self.nodes),
+            "latency_ms": round(self.latency_ms, 2),
+        }

@@ -1,0 +1,139 @@
+"""Which nodes a site lets in."""
+
+import socket
+from pathlib import Path
+
+import msgspec
+import tomli_w
+
+from fusion.site.folder import Site, new_keys, write_private
+from fusion.site.settings import DEFAULT_BIND
+from node.config import NodeConfig, check_key, load_config
+from node.discovery import is_loopback
+from node.errors import RoomprintError
+from node.link.address import EVERYWHERE, dialable, join_address, split_address
+from node.toml_file import read_toml
+
+FORMAT = 1
+MAX_NAME = 64
+
+
+class _Roll(msgspec.Struct, forbid_unknown_fields=True):
+    """nodes: each one's public key, by name."""
+
+    format: int = FORMAT
+    nodes: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        for name, key in self.nodes.items():
+            check_key(name, key)
+
+
+def _read(site: Site) -> _Roll:
+    return read_toml(site.nodes_file, _Roll, FORMAT) if site.nodes_file.exists() else _Roll()
+
+
+def _write(site: Site, roll: _Roll) -> None:
+    write_private(site.nodes_file, tomli_w.dumps(msgspec.to_builtins(roll)))
+
+
+def enrolled(site: Site) -> dict[str, str]:
+    """The name of each enrolled public key."""
+    return {key: name for name, key in _read(site).nodes.items()}
+
+
+def enrol(
+    site: Site, name: str, output: Path, address: str | None = None, *, replace: bool = False
+) -> NodeConfig:
+    """Makes the site if need be, gives a node its keys, and writes its NODE.toml to `output`.
+
+    address: where the node finds the centre. Without it, the node tries this machine's name, then mDNS.
+    replace: a node of that name may be enrolled already, and its old key then stops working.
+    """
+    if (
+        not 0 < len(name) <= MAX_NAME
+        or not name.isprintable()
+        or name != name.strip()
+        or set(name) & set("/\\")
+    ):
+        raise RoomprintError(
+            f"{name[: MAX_NAME + 1]!r} cannot name a node. Use up to {MAX_NAME} visible characters, "
+            "with no slash and no space at either end."
+        )
+    try:
+        address = dialable(address) if address else None
+    except ValueError as error:
+        raise RoomprintError(f"--address: {error}.") from None
+    site.create(_bind_for(address))
+    with site.editing():
+        roll = _read(site)
+        if name in roll.nodes and not replace:
+            raise RoomprintError(
+                f"{name!r} is already enrolled in {site.path}. Choose another name, or add --replace "
+                "to give it a new key and revoke its old one."
+            )
+        _keep_others_files(output, name)
+        public_key, secret_key = new_keys()
+        config = NodeConfig(
+            name=name,
+            address=address or _own_address(site),
+            discover=address is None,
+            public_key=public_key,
+            secret_key=secret_key,
+            centre_key=site.keys().public_key,
+        )
+        table = {key: value for key, value in msgspec.to_builtins(config).items() if value is not None}
+        del table["channels"]
+        output.parent.mkdir(parents=True, exist_ok=True)
+        write_private(
+            output,
+            "# This file holds the node's secret key: keep it to the node's own account.\n"
+            + tomli_w.dumps(table)
+            + '# device = "USB"      # part of the sound card\'s name\n'
+            + "# channels = [1, 2]   # the card's inputs that are the pair\n",
+        )
+        roll.nodes[name] = public_key
+        _write(site, roll)
+    return config
+
+
+def revoke(site: Site, name: str) -> None:
+    """A running centre stops listening to the node within a quarter of a second."""
+    with site.require().editing():
+        roll = _read(site)
+        if roll.nodes.pop(name, None) is None:
+            raise RoomprintError(
+                f"{name!r} is not enrolled in {site.path}. Its nodes are: {', '.join(roll.nodes) or 'none'}."
+            )
+        _write(site, roll)
+
+
+def _keep_others_files(output: Path, name: str) -> None:
+    """A secret key exists nowhere else, so only the same node's file may be written over."""
+    if not output.exists() or (output.is_file() and not output.stat().st_size):
+        return
+    try:
+        mine = load_config(output).name == name
+    except RoomprintError:
+        mine = False
+    if not mine:
+        raise RoomprintError(f"{output} exists, and is not the file of {name!r}. Give -o another file name.")
+
+
+def _bind_for(address: str | None) -> str:
+    """Where a new site listens, so that its first node finds it."""
+    if address is None:
+        return DEFAULT_BIND
+    host, port = split_address(address)
+    if is_loopback(address):
+        return join_address("127.0.0.1" if host == "localhost" else host, port)
+    return join_address("::" if ":" in host else "0.0.0.0", port)
+
+
+def _own_address(site: Site) -> str:
+    host, port = split_address(site.settings().bind)
+    if not port:
+        raise RoomprintError(
+            f"`bind` in {site.settings_file} names no fixed port. Set one, or give --address."
+        )
+    return join_address(socket.gethostname() if host in EVERYWHERE else host, port)

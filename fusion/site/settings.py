@@ -1,0 +1,59 @@
+"""A site's settings file."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from fusion.monitor.settings import HttpSettings, MqttSettings, ZoneSettings, check_zones
+from node.link.address import DEFAULT_PORT, split_address
+
+FORMAT = 1
+DEFAULT_BIND = f"tcp://0.0.0.0:{DEFAULT_PORT}"
+
+TEMPLATE = """\
+# The settings of this site. Flags of `roomprint fusion` take precedence.
+format = {format}
+
+# Where nodes connect. The link is encrypted, and only enrolled nodes are let in.
+bind = "{bind}"
+
+# Where positions are published, in the clear, for any ZeroMQ SUB socket; or "off".
+# publish = "tcp://127.0.0.1:7421"
+
+# The tracker. Unset, the model uses the one that validated best.
+# method = "field"
+
+# Keep what the nodes send, for `roomprint replay`. It can reveal what was said.
+# [recording]
+# enabled = true
+# max_mb = 1000
+"""
+
+
+class RecordingSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """max_mb: the oldest files are deleted to keep all recordings under this size."""
+
+    enabled: bool = False
+    max_mb: Annotated[float, Meta(ge=1, le=1e9)] = 1000.0
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """publish: unset, it is loopback, on any port if the usual one is taken.
+    learn: improve the model from the speech that it hears.
+    """
+
+    format: int = FORMAT
+    bind: str = DEFAULT_BIND
+    publish: str | None = None
+    method: str | None = None
+    learn: bool = True
+    recording: RecordingSettings = RecordingSettings()
+    http: HttpSettings = HttpSettings()
+    mqtt: MqttSettings | None = None
+    zones: tuple[ZoneSettings, ...] = ()
+
+    def __post_init__(self) -> None:
+        split_address(self.bind)
+        if self.publish not in (None, "off"):
+            split_address(self.publish)
+        check_zones(self.zones)

@@ -1,0 +1,1 @@
+"""The link between a node and the centre: messages, clocks, flow control and sockets."""

@@ -1,0 +1,130 @@
+"""The messages of the link, as docs/protocol.md describes them. Each is one MessagePack map in one frame."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from node.health import Health
+
+PROTOCOL = 1
+MAX_MESSAGE_BYTES = 64 << 10
+# ZeroMQ cuts the connection of a peer that sends more. Anything between the two limits can be counted.
+MAX_FRAME_BYTES = 4 * MAX_MESSAGE_BYTES
+ACK_EVERY = 8
+WINDOW = 30  # unacknowledged messages: about a second
+SILENCE_S = 3.0  # after this long without a word, a node gives its connection up
+STALE_S = 0.5  # an older step is of no use to anyone who follows a talker
+
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Word = Annotated[str, Meta(max_length=64)]
+
+
+class _Message(msgspec.Struct, frozen=True, tag_field="type", omit_defaults=True):
+    pass
+
+
+class Hello(_Message, frozen=True, tag="hello"):
+    """model: the id of the slice that the node holds. origin: the Unix time of a file's first sample.
+    probe: answer, but leave the node's session alone.
+    """
+
+    seq: Count
+    protocol: int
+    model: Word = ""
+    origin: float | None = None
+    probe: bool = False
+
+
+class Ping(_Message, frozen=True, tag="ping"):
+    seq: Count
+    model: Word = ""
+
+
+class StepMessage(_Message, frozen=True, tag="step"):
+    seq: Count
+    index: Count
+    cross: bytes
+    weight: bytes
+    tdoa_s: float
+    speech: float
+    level_db: float
+    model: Word = ""
+    row: bytes = b""
+
+
+class Segment(_Message, frozen=True, tag="segment"):
+    """Long-frame spectra of the half second that starts at step `index`, and the noise so far."""
+
+    seq: Count
+    index: Count
+    spectra: bytes
+    noise: bytes
+
+
+class Report(_Message, frozen=True, tag="report"):
+    """dropped: steps that could not be sent. clock_offset_s: the centre's Unix time minus the node's."""
+
+    seq: Count
+    health: Health
+    dropped: Count = 0
+    clock_offset_s: Annotated[float, Meta(ge=-1e11, le=1e11)] = 0.0
+    round_trip_s: Annotated[float, Meta(ge=0, le=1e3)] = 0.0
+
+
+class Bye(_Message, frozen=True, tag="bye"):
+    seq: Count
+
+
+class Welcome(_Message, frozen=True, tag="welcome"):
+    """clock, unix: the same moment on the centre's clock and as its Unix time.
+    name: what the node's key is enrolled as. model: the id of the centre's model, if it has one.
+    health: for a probe, the last report of the node's running session.
+    """
+
+    seq: Count
+    protocol: int
+    clock: float
+    unix: float
+    name: str
+    model: str = ""
+    in_model: bool = False
+    health: Health | None = None
+
+
+class Ack(_Message, frozen=True, tag="ack"):
+    """Acknowledges `seq` and all before it. clock: the centre's, when that message was read."""
+
+    seq: Count
+    clock: float
+
+
+class Refusal(_Message, frozen=True, tag="refusal"):
+    """The message was not taken: "session" asks for a hello, and "protocol" for another version."""
+
+    reason: str
+    protocol: int
+
+
+class SlicePart(_Message, frozen=True, tag="slice"):
+    """One of `parts` pieces of a packed model slice."""
+
+    model: str
+    part: Count
+    parts: Count
+    data: bytes
+
+
+class Collect(_Message, frozen=True, tag="collect"):
+    """Send segments, counted from step `first`. None ends it."""
+
+    first: Count | None
+
+
+FromNode = Hello | Ping | StepMessage | Segment | Report | Bye
+FromCentre = Welcome | Ack | Refusal | SlicePart | Collect
+
+encode = msgspec.msgpack.Encoder().encode
+decode_from_node: Callable[[bytes], FromNode] = msgspec.msgpack.Decoder(FromNode).decode
+decode_from_centre: Callable[[bytes], FromCentre] = msgspec.msgpack.Decoder(FromCentre).decode

@@ -1,0 +1,74 @@
+"""ZeroMQ sockets as both ends of the link set them up, and how an event loop waits on one."""
+
+import asyncio
+import math
+import time
+
+import zmq
+
+from node.config import NodeConfig
+from node.link.address import dialable
+from node.link.messages import MAX_FRAME_BYTES
+
+Socket = zmq.Socket[bytes]
+Context = zmq.Context[Socket]
+
+
+def link_socket(context: Context, kind: int, address: str) -> Socket:
+    socket = context.socket(kind)
+    socket.linger = 0
+    socket.ipv6 = "[" in address
+    socket.maxmsgsize = MAX_FRAME_BYTES
+    # TCP's own keepalive finds a dead peer. ZMTP heartbeats abort the process when a queue is full.
+    socket.tcp_keepalive = 1
+    socket.tcp_keepalive_idle = 2
+    socket.tcp_keepalive_intvl = 1
+    socket.tcp_keepalive_cnt = 2
+    socket.tcp_maxrt = 3000
+    return socket
+
+
+def node_socket(context: Context, config: NodeConfig, address: str) -> Socket:
+    """A DEALER that trusts only the centre's key. The caller connects it."""
+    socket = link_socket(context, zmq.DEALER, dialable(address))
+    socket.immediate = 1  # nothing is queued for a centre that is not there
+    socket.connect_timeout = 1000  # TCP's own retries back off, and would miss a repair by seconds
+    socket.curve_publickey = config.public_key.encode()
+    socket.curve_secretkey = config.secret_key.encode()
+    socket.curve_serverkey = config.centre_key.encode()
+    return socket
+
+
+def readable(socket: Socket) -> bool:
+    return bool(int(socket.getsockopt(zmq.EVENTS)) & int(zmq.POLLIN))
+
+
+class Waiter:
+    """Sleeps until a socket has a message, a time has come, or `wake` is called."""
+
+    def __init__(self, socket: Socket) -> None:
+        self._socket = socket
+        self._descriptor = int(socket.getsockopt(zmq.FD))
+        self._woken = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._loop.add_reader(self._descriptor, self.wake)
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def wait(self, until: float = math.inf) -> None:
+        """until: monotonic time. It always yields to the loop, so a backlog cannot starve other tasks."""
+        # The descriptor signals only changes, so what is already queued must be asked for.
+        if readable(self._socket) or until <= time.monotonic():
+            await asyncio.sleep(0)
+            return
+        timer = None if until == math.inf else self._loop.call_at(until, self.wake)
+        try:
+            await self._woken.wait()
+        finally:
+            self._woken.clear()
+            if timer:
+                timer.cancel()
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._descriptor)

@@ -1,0 +1,161 @@
+"""All that a node does, with no sockets or clocks: it is told the time, and handed the centre's messages."""
+
+import math
+
+import msgspec
+
+from node.arrays import Floats
+from node.features import Extractor
+from node.grid import StepCutter
+from node.health import Health, HealthMeter
+from node.kernel import KernelRows
+from node.link.messages import (
+    STALE_S,
+    Bye,
+    Collect,
+    FromNode,
+    Report,
+    SlicePart,
+    Welcome,
+    decode_from_centre,
+    encode,
+)
+from node.link.packing import pack_segment, pack_step, unpack_slice
+from node.link.session import Session
+from node.source import AudioSource
+from node.spectra import SEGMENT_STEPS, SegmentSpectra
+from node.step import RATE, STEP_S
+
+REPORT_EVERY_S = 1.0
+RETRY_S = (0.002, 0.010)  # how soon a source that is behind is read again, at first and at most
+
+
+class Node:
+    """`now` is monotonic time, and `now + unix_offset` is this machine's Unix time. That is only reported:
+    nothing depends on it. Call `advance` at `wake_at`, which `receive` may move.
+
+    dropped: steps that were not sent, because they were stale or the centre was not acknowledging.
+    """
+
+    def __init__(self, source: AudioSource, unix_offset: float = 0.0) -> None:
+        self.unix_offset = unix_offset
+        self.session = Session()
+        self.health = Health()
+        self.model = ""
+        self.dropped = 0
+        self.finished = False
+        self._source = source
+        self._cutter = StepCutter()
+        self._extractor = Extractor()
+        self._meter = HealthMeter()
+        self._rows: KernelRows | None = None
+        self._parts: list[bytes] = []
+        self._collect_from: int | None = None
+        self._segments: SegmentSpectra | None = None
+        self._last_index = -1
+        self._step_due = self._read_at = -math.inf
+        self._report_at: float | None = None
+
+    @property
+    def connection(self) -> int:
+        """When this changes, the connection is to be dropped and made anew."""
+        return self.session.connection
+
+    @property
+    def wake_at(self) -> float:
+        return math.inf if self.finished else min(self._read_at, self.session.wake_at)
+
+    def advance(self, now: float) -> list[bytes]:
+        """Reads the source. Returns the messages to send, in order."""
+        if self.finished:
+            return []
+        messages = self.session.advance(now, self.model, self._source.origin)
+        clock, ready = self.session.clock, self.session.ready
+        for block in self._source.read(now):
+            time = block.time + clock.offset_s if ready else None
+            for index, samples in self._cutter.push(block.samples, time, clock.uncertainty_s):
+                messages += self._step(now, index, samples)
+            self._step_due = block.time + (len(block.samples) + self._cutter.missing + 1) / RATE
+        retry_s = min(max((now - self._step_due) / 2, RETRY_S[0]), RETRY_S[1])
+        self._read_at = min(self._step_due, now + 2 * STEP_S) if self._step_due > now else now + retry_s
+        messages += self._report(now)
+        return [encode(message) for message in messages] + (self.leave(now) if self._source.finished else [])
+
+    def leave(self, now: float) -> list[bytes]:
+        """Ends the session, so that the centre does not wait for this node."""
+        self.finished = True
+        return [encode(Bye(self.session.window.number(now)))] if self.session.welcome else []
+
+    def receive(self, now: float, data: bytes) -> None:
+        try:
+            message = decode_from_centre(data)
+        except msgspec.DecodeError:
+            return  # a newer centre may say things that this node has no use for
+        if isinstance(message, SlicePart):
+            self._take_part(message)
+        elif isinstance(message, Collect):
+            self._collect_from, self._segments = message.first, None
+        else:
+            if isinstance(message, Welcome) and self.session.welcome is None:
+                self._collect_from, self._segments = None, None
+                if message.model != self.model:
+                    self.model, self._rows = "", None
+            self.session.receive(now, message)
+
+    def _take_part(self, message: SlicePart) -> None:
+        if message.part == 0:
+            self._parts = []
+        self._parts.append(message.data)
+        if message.part + 1 == message.parts == len(self._parts):
+            part = unpack_slice(message.model, b"".join(self._parts))
+            self.model, self._rows, self._parts = message.model, KernelRows(part), []
+            self._extractor.plain = part.estimator != "onset"
+
+    def _step(self, now: float, index: int, samples: Floats) -> list[FromNode]:
+        # Even with no centre to send to, the noise floor and the fingerprint are kept up to date.
+        self._meter.push(samples)
+        (step,) = self._extractor.push(samples)
+        row = self._rows.push(step) if self._rows else None
+        if not self.session.ready:
+            return []
+        window = self.session.window
+        messages: list[FromNode] = []
+        if window.full or now + self.session.clock.offset_s - (index + 1) * STEP_S > STALE_S:
+            self.dropped += 1
+        else:
+            messages.append(pack_step(window.number(now), index, step, self.model, row))
+        if self._collect_from is not None:
+            messages += self._segment(now, index, index - self._collect_from, samples)
+        self._last_index = index
+        return messages
+
+    def _segment(self, now: float, index: int, into_take: int, samples: Floats) -> list[FromNode]:
+        if index != self._last_index + 1:
+            self._segments = None
+        if self._segments is None:
+            if into_take < 0 or into_take % SEGMENT_STEPS:
+                return []
+            self._segments = SegmentSpectra()
+        window, first = self.session.window, index + 1 - SEGMENT_STEPS
+        return [
+            pack_segment(window.number(now), first, spectra, self._segments.noise)
+            for spectra in self._segments.push(samples)
+            if not window.full
+        ]
+
+    def _report(self, now: float) -> list[FromNode]:
+        if self._report_at is None:
+            self._report_at = now + REPORT_EVERY_S
+        if now < self._report_at:
+            return []
+        self._report_at = now + REPORT_EVERY_S
+        source, welcome, clock = self._source, self.session.welcome, self.session.clock
+        # A file that has yet to start is no missing sound card.
+        if source.origin is None or self._step_due > -math.inf:
+            self.health = self._meter.report(overflows=source.overflows, reopenings=source.reopenings)
+        if welcome is None or self.session.window.full:
+            return []
+        offset_s = clock.offset_s + (welcome.unix - welcome.clock) - self.unix_offset
+        return [
+            Report(self.session.window.number(now), self.health, self.dropped, offset_s, clock.round_trip_s)
+        ]

@@ -1,0 +1,123 @@
+"""The node program: a socket and a clock around the node's state machine."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+
+import zmq
+
+from node.config import NodeConfig
+from node.discovery import find_centre, is_loopback
+from node.health import Fault, findings
+from node.link.address import dialable
+from node.link.probe import diagnose
+from node.link.sockets import Context, Socket, Waiter, node_socket, readable
+from node.machine import Node
+from node.source import AudioSource
+from node.watchdog import keep_alive
+
+FAREWELL_MS = 500  # how long the last steps may take to leave
+log = logging.getLogger(__name__)
+
+
+class _Addresses:
+    """Where to try next: the node's own address, and in turn with it any that mDNS has found."""
+
+    def __init__(self, config: NodeConfig) -> None:
+        self._config = config
+        self.current = dialable(config.address)
+        self._untried: list[str] = []
+        self._search: asyncio.Task[list[str]] | None = None
+
+    def search(self) -> None:
+        wanted = self._config.discover and not is_loopback(dialable(self._config.address))
+        if wanted and self._search is None and not self._untried:
+            self._search = asyncio.create_task(find_centre(self._config.centre_key))
+
+    def move_on(self) -> None:
+        if self._search and self._search.done():
+            self._untried = [found for found in self._search.result() if found != self.current]
+            self._search = None
+        self.current = self._untried.pop(0) if self._untried else dialable(self._config.address)
+
+
+class _Commentary:
+    """Logs each change once, so that a week without a centre is one line."""
+
+    def __init__(self) -> None:
+        self._link = self._model = ""
+        self._faults: tuple[Fault, ...] = ()
+
+    def link(self, level: int, text: str) -> None:
+        if text != self._link:
+            self._link = text
+            log.log(level, "%s", text)
+
+    def follow(self, node: Node, address: str) -> None:
+        if node.session.welcome:
+            self.link(logging.INFO, f"connected to {address} as {node.session.welcome.name}")
+        if node.model and node.model != self._model:
+            log.info("using model %s", node.model)
+        if node.health.faults != self._faults:
+            for finding in findings(node.health):
+                if finding.code not in self._faults:
+                    log.warning("%s %s", finding.problem, finding.remedy)
+        self._model, self._faults = node.model, node.health.faults
+
+
+def _send(socket: Socket, messages: list[bytes]) -> None:
+    with contextlib.suppress(zmq.Again):  # not connected: the session notices by itself
+        for message in messages:
+            socket.send(message, zmq.NOBLOCK)
+
+
+async def run_node(
+    config: NodeConfig, source: AudioSource, wall_clock: Callable[[], float] = time.time
+) -> None:
+    """Runs until the source ends or the task is cancelled."""
+    node = Node(source)
+    addresses, commentary = _Addresses(config), _Commentary()
+    context: Context = zmq.Context()
+    watchdog = asyncio.create_task(keep_alive())
+
+    async def converse(socket: Socket, waiter: Waiter) -> bool:
+        """Until the node finishes or asks for a new connection. Returns whether the centre ever answered."""
+        connection, answered = node.connection, False
+        while not node.finished and node.connection == connection:
+            await waiter.wait(node.wake_at)
+            while readable(socket):
+                node.receive(time.monotonic(), socket.recv())
+                answered = True
+            now = time.monotonic()
+            if now >= node.wake_at:
+                node.unix_offset = wall_clock() - now
+                _send(socket, node.advance(now))
+                commentary.follow(node, addresses.current)
+        return answered
+
+    try:
+        while not node.finished:
+            socket = node_socket(context, config, addresses.current)
+            monitor, waiter = socket.get_monitor_socket(), Waiter(socket)
+            try:
+                socket.connect(addresses.current)
+                if await converse(socket, waiter):
+                    if not node.finished:
+                        commentary.link(logging.WARNING, "the centre has gone silent; reconnecting")
+                elif not node.finished:
+                    commentary.link(logging.WARNING, f"{diagnose(monitor, addresses.current)} Still trying.")
+                    addresses.move_on()
+                    addresses.search()
+            except asyncio.CancelledError:
+                _send(socket, node.leave(time.monotonic()))
+                raise
+            finally:
+                waiter.close()
+                socket.disable_monitor()
+                monitor.close(0)
+                socket.close(FAREWELL_MS if node.finished else 0)
+    finally:
+        watchdog.cancel()
+        context.term()

@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    recording: Annotated[Path, typer.Argument(help="A recording, a folder of them, or a site.")],
+    model: Annotated[Path | None, typer.Option(help="Use this model in place of the recorded ones.")] = None,
+    method: Annotated[str | None, typer.Option(help="Use this tracker in place of the recorded one.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+) -> None:
+    """Track a recording again. With no --model or --method, it gives the centre's own track."""
+    from fusion.centre.printing import line_of
+    from fusion.centre.replay import positions
+    from fusion.model_file import load_model
+
+    for tick in positions(recording, load_model(model) if model else None, method):
+        print(line_of(tick, as_json), flush=True)
