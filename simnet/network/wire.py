@@ -39,13 +39,16 @@ class Wire:
 
     def __init__(self, link: Link, random: np.random.Generator, stalls: np.random.Generator) -> None:
         self.link = link
-        self.bytes = self.packets = self.lost = 0
+        self.reset_counts()
         self._random, self._stalls = random, stalls
         self._delay = _delays(link, random)
         self._cuts: list[tuple[float, float]] = []
         self._burst_left = 0
         self._next_stall: float | None = None
         self._free_at = self._last_arrival = -math.inf
+
+    def reset_counts(self) -> None:
+        self.bytes = self.packets = self.lost = 0
 
     def cut(self, start: float, end: float) -> None:
         """Nothing sent between these times leaves before `end`."""

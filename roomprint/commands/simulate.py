@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    scenario: Annotated[Path, typer.Argument(help="The scenario, a TOML file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the report and the track.")],
+    method: Annotated[str | None, typer.Option(help="The tracker. Without it, the model chooses.")] = None,
+    virtual: Annotated[
+        bool, typer.Option("--virtual", help="Run in virtual time: in one process, fast and repeatable.")
+    ] = False,
+    http: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Show the run live, with the true path.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+) -> None:
+    """Run a scenario's room through node and fusion processes, score the track and write a report."""
+    from roomprint.simulation import print_summary, watching
+    from simnet.runs.experiment import Experiment
+    from simnet.runs.simulation import Simulation
+    from simnet.scenario_file import load_scenario
+
+    loaded, simulation = load_scenario(scenario), Simulation(output, method, virtual, http)
+    with watching() as watcher:
+        experiment = Experiment.of(loaded, watcher.progress)
+        summary = simulation.run(
+            scenario.name, experiment, progress=watcher.progress, announce=watcher.announce
+        )
+    print_summary(summary, output, as_json=as_json)

@@ -1,0 +1,1 @@
+"""A scenario, run: trained, walked through a network, scored and reported."""

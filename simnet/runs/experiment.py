@@ -1,0 +1,107 @@
+"""A scenario made ready for a network: its room calibrated and its walk rendered."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+
+from fusion import offline
+from fusion.model import Model
+from fusion.take import Take
+from fusion.training import train
+from node.arrays import Floats
+from node.step import RATE, STEP_SAMPLES
+from simnet.acoustics.stage import Stage, Walk
+from simnet.acoustics.studio import Studio
+from simnet.network.settings import Event, Network
+from simnet.network.wire import Cable
+from simnet.render import open_stage
+from simnet.runs.score import Line, Score, step_times
+from simnet.scenario import Node, Scenario
+
+# Called with what is being done, how much of it is done, and how much there is, if that is known.
+Progress = Callable[[str, float, float | None], None]
+
+
+def unwatched(stage: str, done: float, total: float | None) -> None:
+    """The progress of a run that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a network made of a walk. cables: by node, with their counts. seconds: how long they were in use."""
+
+    score: Score
+    cables: dict[str, Cable]
+    seconds: float
+
+    def upload_kb_s(self, node: str) -> float:
+        return self.cables[node].up.bytes / self.seconds / 1000
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """pairs: (n_nodes, 2, 3), as calibrated; None in a room of measured responses. t60: as measured on the responses."""
+
+    scenario: Scenario
+    nodes: Sequence[Node]
+    pairs: Floats | None
+    t60: float
+    model: Model
+    walk: Walk
+
+    @classmethod
+    def of(cls, scenario: Scenario, progress: Progress = unwatched) -> "Experiment":
+        stage = open_stage(scenario)
+        model = calibrate(stage, progress)
+        walk = stage.walk(progress=lambda share: progress("Rendering the walk", share, 1))
+        pairs = stage.pairs if isinstance(stage, Stage) else None
+        return cls(scenario, stage.nodes, pairs, stage.t60, model, walk)
+
+    def under(self, network: Network, events: Sequence[Event] = (), seed: int | None = None) -> "Experiment":
+        """The same sound on another network. seed: for other draws of its delays and losses."""
+        seed = self.scenario.seed if seed is None else seed
+        scenario = structs.replace(self.scenario, network=network, events=tuple(events), seed=seed)
+        return replace(self, scenario=scenario)
+
+    @property
+    def names(self) -> list[str]:
+        return [node.name for node in self.nodes]
+
+    @property
+    def seconds(self) -> float:
+        return len(self.walk.audio) / RATE
+
+    def audio(self, node: str) -> Floats:
+        first = 2 * self.names.index(node)
+        return self.walk.audio[:, first : first + 2]
+
+    def score(self, lines: Sequence[Line], start: float) -> Score:
+        """On the floor plan. start: the time of the walk's first sample, on the lines' clock."""
+        truth = self.walk.position(step_times(len(self.walk.audio) // STEP_SAMPLES))
+        guess = self.model.prints.known.mean(axis=0)
+        return Score.of(lines, start, self.model.columns[:2], truth[:, :2], guess=guess[:2])
+
+    def offline(self, method: str | None = None) -> Floats:
+        """The walk as `roomprint track` follows it, with no network, in the columns of a score."""
+        return np.array([one.position[:2] for one in offline.track(self.model, [self.walk.audio], method)])
+
+    def summary(self, outcome: Outcome, method: str | None) -> dict[str, float | str]:
+        return outcome.score.figures() | {
+            "nodes": len(self.nodes),
+            "method": method or self.model.report.tracker,
+            "upload_kb_s": round(max(map(outcome.upload_kb_s, self.names)), 1),
+            "t60_s": round(self.t60, 3),
+        }
+
+
+def calibrate(stage: Studio, progress: Progress = unwatched) -> Model:
+    def takes() -> Iterator[Take]:
+        for done, one in enumerate(stage.calibration()):
+            progress("Recording takes", done, stage.n_takes)
+            yield Take.from_audio(one.name, one.audio, stage.names, one.label)
+        progress("Training", 0, None)
+
+    mics = dict(zip(stage.names, stage.pairs, strict=True)) if isinstance(stage, Stage) else None
+    return train(takes(), stage.columns, mics=mics)

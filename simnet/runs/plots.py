@@ -1,0 +1,113 @@
+"""Pictures of a run."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Polygon, Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from node.arrays import Floats
+from simnet.acoustics.plan import outline
+from simnet.network.settings import Event, Move, Partition, RoomChange
+from simnet.runs.experiment import Experiment
+from simnet.runs.score import Score
+
+INK, GREY, BLUE, ORANGE = "#1c2430", "#8a93a0", "#0b6fc2", "#d9590b"
+NAMED_NODES = 16  # more names than this would hide the plan
+
+
+def floor_plan(experiment: Experiment, walks: Mapping[str, Score]) -> Figure:
+    """The room to scale, once for each walk, with its true and estimated tracks."""
+    if experiment.model.columns == ("azimuth",):
+        return _directions(walks)
+    width, depth = (1, 1) if experiment.pairs is None else np.ptp(outline(experiment.scenario.room), axis=0)
+    panel = np.array([width, depth]) * 6.0 / max(width, depth)
+    size = max(7.0, len(walks) * (panel[0] + 0.6)), max(3.0, panel[1]) + 1.2
+    figure = Figure(figsize=size, layout="constrained")
+    for index, (name, score) in enumerate(walks.items()):
+        axes = figure.add_subplot(1, len(walks), index + 1)
+        if experiment.pairs is not None:
+            _draw_room(axes, experiment, experiment.pairs)
+        axes.plot(*experiment.model.prints.known[:, :2].T, "+", color=GREY, markersize=5, label="labels")
+        axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
+        axes.plot(*score.truth.T, color=INK, linewidth=1.2, label="true path", zorder=4)
+        axes.plot(*score.truth[0], "o", color=INK, markersize=5, label="start", zorder=4)
+        axes.plot(*score.positions[score.scored].T, ".-", color=ORANGE, lw=0.8, ms=3, label="estimate")
+        axes.set_title(f"{name}: RMS error {score.rmse:.2f} m")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    return figure
+
+
+def _directions(walks: Mapping[str, Score]) -> Figure:
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    for index, (name, score) in enumerate(walks.items()):
+        axes = figure.add_subplot(1, len(walks), index + 1)
+        axes.plot(score.times, score.truth, color=INK, linewidth=1.2, label="truth")
+        axes.plot(score.times[score.scored], score.positions[score.scored], color=ORANGE, label="estimate")
+        axes.set(title=f"{name}: RMS error {score.rmse:.1f}°", xlabel="time (s)", ylabel="azimuth (deg)")
+        axes.legend(frameon=False)
+    return figure
+
+
+def _draw_room(axes: Axes, experiment: Experiment, pairs: Floats) -> None:
+    room = experiment.scenario.room
+    axes.add_patch(Polygon(outline(room), facecolor="#f6f7f9", edgecolor=INK, linewidth=2))
+    for obstacle in room.obstacles:
+        width, depth, _ = np.subtract(obstacle.high, obstacle.low)
+        axes.add_patch(Rectangle(obstacle.low[:2], width, depth, facecolor="#d5d9df"))
+    for index, (name, pair) in enumerate(zip(experiment.names, pairs, strict=True)):
+        axes.plot(*pair[:, :2].T, "o-", color=BLUE, markersize=4, label=None if index else "nodes")
+        if len(experiment.names) <= NAMED_NODES:
+            top = pair[:, 0].mean(), pair[:, 1].max()
+            axes.annotate(
+                name, top, (0, 6), textcoords="offset points", ha="center", color=BLUE, parse_math=False
+            )
+    axes.margins(0.02)
+    axes.spines[:].set_visible(False)
+
+
+def timeline(experiment: Experiment, score: Score) -> Figure:
+    """Error, latency and the nodes used, step by step, with the scenario's events."""
+    figure = Figure(figsize=(9, 6), layout="constrained")
+    error, latency, nodes = figure.subplots(3, sharex=True, height_ratios=(3, 2, 1.4))
+    times = score.times[score.scored]
+    error.fill_between(times, score.radius95[score.scored], color=BLUE, alpha=0.15, lw=0, label="radius95")
+    error.plot(times, score.errors[score.scored], color=ORANGE, label="error")
+    error.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
+    error.set(ylabel=f"error ({score.unit})", ylim=0)
+    latency.plot(score.times, score.latency_ms, color=INK, linewidth=1)
+    latency.set(ylabel="latency (ms)", ylim=0)
+    nodes.fill_between(score.times, score.n_nodes, step="mid", color=BLUE, alpha=0.6, lw=0)
+    nodes.set(ylabel="nodes used", xlabel="time (s)", ylim=(0, len(experiment.nodes) + 0.2))
+    nodes.set_xlim(0, score.times[-1])
+    nodes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    for axes in (error, latency, nodes):
+        axes.spines[["top", "right"]].set_visible(False)
+        for event in experiment.scenario.events:
+            lasts = event.duration_s if isinstance(event, Partition) else 0
+            axes.axvspan(event.at_s, event.at_s + lasts, facecolor="#8a93a022", edgecolor=GREY, ls=":")
+    for event in experiment.scenario.events:
+        error.annotate(
+            describe(event),
+            (event.at_s, 0.98),
+            (3, 0),
+            xycoords=("data", "axes fraction"),
+            textcoords="offset points",
+            rotation=90,
+            va="top",
+            size=8,
+            parse_math=False,
+        )
+    return figure
+
+
+def describe(event: Event) -> str:
+    if isinstance(event, RoomChange):
+        return "the room changes"
+    if isinstance(event, Partition):
+        return f"{event.node} is cut off for {event.duration_s:g} s"
+    if isinstance(event, Move):
+        return f"{event.node} is moved"
+    return f"{event.node}: {event.__struct_config__.tag}"

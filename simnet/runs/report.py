@@ -1,0 +1,162 @@
+"""What a run leaves in its folder: the track, the floor plan, and one self-contained page."""
+
+import base64
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import tomli_w
+from matplotlib.figure import Figure
+
+from simnet.runs import plots
+from simnet.runs.experiment import Experiment, Outcome
+from simnet.runs.score import Score
+from simnet.scenario import Scenario
+
+Summary = Mapping[str, object]
+
+MARKER = "simulation.json"  # the summary, which also marks a folder whose files may be replaced
+WRITTEN = ("track.csv", "floor_plan.png", "report.html")
+
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 60rem;
+       margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+img { max-width: 100%; max-height: 44rem }
+dl { display: grid; grid-template-columns: repeat(auto-fill, minmax(13rem, 1fr)); gap: .75rem }
+dl div, pre { background: #f1f3f6; border-radius: .4rem; padding: .6rem .9rem }
+dt { color: #515b69; font-size: .85rem } dd { margin: 0; font-size: 1.4rem; font-weight: 600 }
+.table, pre { overflow-x: auto } table { border-collapse: collapse; white-space: nowrap }
+th, td { text-align: left; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #d5d9df }
+"""
+
+HEADLINES = (
+    ("rmse_m", "RMS error", "{:.3f} m"),
+    ("rmse_deg", "RMS error", "{:.1f}°"),
+    ("error_p95_deg", "95% of errors are below", "{:.1f}°"),
+    ("error_p95_m", "95% of errors are below", "{:.3f} m"),
+    ("within_radius95", "Truth within radius95", "{:.0%}"),
+    ("published", "Steps published", "{:.1%}"),
+    ("latency_p50_ms", "Latency, median", "{:.1f} ms"),
+    ("latency_p99_ms", "Latency, 99th percentile", "{:.1f} ms"),
+    ("nodes_per_step", "Nodes used per step", "{:.2f}"),
+    ("method", "Tracker", "{}"),
+)
+
+
+def write_results(
+    folder: Path,
+    title: str,
+    experiment: Experiment,
+    outcome: Outcome,
+    summary: Summary,
+    walks: Mapping[str, Score],
+) -> None:
+    """walks: the parts of the run that get a floor plan each."""
+    _write_track(folder / "track.csv", outcome.score)
+    (folder / MARKER).write_bytes(msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+    plan = _png(plots.floor_plan(experiment, walks))
+    (folder / "floor_plan.png").write_bytes(plan)
+    (folder / "report.html").write_text(_page(title, experiment, outcome, summary, plan), encoding="utf-8")
+
+
+def _write_track(path: Path, score: Score) -> None:
+    columns = (score.times, score.positions, score.radius95, score.truth, score.errors, score.latency_ms)
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        true = [f"true_{name}" for name in score.columns]
+        writer.writerow(["t", *score.columns, "radius95", *true, "error", "latency_ms", "nodes"])
+        for row, count in zip(np.column_stack(columns), score.n_nodes, strict=True):
+            writer.writerow([*("" if np.isnan(value) else round(value, 4) for value in row), count])
+
+
+def _png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=120)
+    return buffer.getvalue()
+
+
+def _image(png: bytes, description: str) -> str:
+    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def row(tag: str, cells: Sequence[object]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+    return f'<div class="table"><table>{row("th", header)}{"".join(row("td", r) for r in rows)}</table></div>'
+
+
+def _nodes(experiment: Experiment, outcome: Outcome) -> str:
+    rows = []
+    for node in experiment.nodes:
+        wire = outcome.cables[node.name].up
+        rows.append(
+            (
+                node.name,
+                "unknown" if experiment.pairs is None else ", ".join(f"{value:.2f}" for value in node.centre),
+                f"{wire.link.delay_ms:g} ± {wire.link.jitter_ms:g} ms",
+                f"{wire.lost} of {wire.packets}",
+                f"{wire.link.bandwidth_kbps:g} kbit/s" if wire.link.bandwidth_kbps else "none",
+                f"{outcome.upload_kb_s(node.name):.1f} kB/s",
+            )
+        )
+    return _table(("Node", "Position (m)", "Delay", "Packets lost", "Cap", "Sent"), rows)
+
+
+def _as_toml(scenario: Scenario) -> str:
+    def without_none(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: without_none(item) for key, item in value.items() if item is not None}
+        return [without_none(item) for item in value] if isinstance(value, list | tuple) else value
+
+    table = without_none(msgspec.to_builtins(scenario))
+    assert isinstance(table, dict)
+    return tomli_w.dumps(table)
+
+
+def _page(title: str, experiment: Experiment, outcome: Outcome, summary: Summary, plan: bytes) -> str:
+    scenario, model = experiment.scenario, experiment.model
+    cards = "".join(
+        f"<div><dt>{name}</dt><dd>{escape(form.format(summary[key]))}</dd></div>"
+        for key, name, form in HEADLINES
+        if key in summary
+    )
+    how = (
+        "in virtual time, so latency counts the network and the centre's wait, but no computing"
+        if summary["virtual"]
+        else "as real processes, over emulated links"
+    )
+    asked = "" if scenario.room.t60 is None else f" ({scenario.room.t60:g} s was asked for)"
+    events = [(f"{event.at_s:g} s", plots.describe(event)) for event in scenario.events]
+    errors = sorted(model.report.errors.items(), key=lambda item: item[1])
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{escape(title)}: roomprint simulation</title>
+<style>{STYLE}</style>
+<h1>{escape(title)}</h1>
+<p>A simulation of {outcome.score.times[-1]:.1f} s in a room whose T60 measures {experiment.t60:.2f} s{asked}.
+The nodes and their centre ran {how}.
+Errors leave height out, and a step that was not published counts as the last position that was.</p>
+<dl>{cards}</dl>
+<h2>Floor plan</h2>
+{_image(plan, "The room with its nodes, the true path and the estimated one")}
+<h2>Step by step</h2>
+{_image(_png(plots.timeline(experiment, outcome.score)), "Error, latency and nodes used, against time")}
+{_table(("At", "Event"), events) if events else ""}
+<h2>Nodes and links</h2>
+{_nodes(experiment, outcome)}
+<h2>Calibration</h2>
+<p>{len(model.prints.known)} labelled takes, and {len(model.prints) - len(model.prints.known)} unlabelled.</p>
+{_table(("Method", "Held-out error"), [(name, f"{error:.3f} {outcome.score.unit}") for name, error in errors])}
+{"".join(f"<p>{escape(note)}</p>" for note in model.report.notes)}
+<h2>Scenario</h2>
+<details><summary>Every key, with its default filled in</summary><pre>{escape(_as_toml(scenario))}</pre></details>
+</html>
+"""
