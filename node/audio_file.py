@@ -1,5 +1,6 @@
 """Recordings, whole or in blocks, as float32 at 16 kHz. Both ways give the same samples."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ MIN_RATE, MAX_RATE = 8_000, 768_000
 MAX_WHOLE_S = 1800  # a recording read whole takes 3.8 MB per channel and minute
 BLOCK_SAMPLES = 64 * STEP_SAMPLES
 _LOUDEST = 1e10  # above unscaled 32-bit integers, and below where float32 spectra overflow
+_ANY_CHANNELS = -1
 _UNKNOWN_FRAMES = 2**63 - 1
 
 # libsndfile reads what is left of a cut file without complaint, and only its log says what was promised.
@@ -30,13 +32,18 @@ _OPEN_ENDED = (2**31, 2**32)  # arecord, sox and ffmpeg promise about this much 
 def read_audio(path: Path, channels: int | None = None, *, allow_silent: bool = False) -> Floats:
     """A whole recording, (n_samples, n_channels). channels: how many it must have; by default, any pairs."""
     with _opened(path, channels) as file:
-        if file.frames > MAX_WHOLE_S * file.samplerate:
-            raise RoomprintError(
-                f"{path} is over {MAX_WHOLE_S // 60} minutes long, but a take is a few seconds at one place. "
-                "Cut it, or use `roomprint track`."
-            )
+        _check_length(file, path)
         blocks = _checked(_decoded(file, path), str(path), file.samplerate, allow_silent)
         return np.concatenate(list(_resampled(blocks, file.samplerate, file.channels)))
+
+
+def read_first_channel(path: Path) -> Floats:
+    """Of a recording with any number of channels, such as dry speech. (n_samples,)."""
+    with _opened(path, _ANY_CHANNELS) as file:
+        _check_length(file, path)
+        first = (np.ascontiguousarray(block[:, :1]) for block in _decoded(file, path))
+        blocks = _checked(first, str(path), file.samplerate, allow_silent=False)
+        return np.concatenate(list(_resampled(blocks, file.samplerate, 1)))[:, 0]
 
 
 def audio_blocks(
@@ -93,7 +100,7 @@ def _streamed(path: Path, channels: int | None, size: int) -> Iterator[Floats]:
 
 @contextmanager
 def _opened(path: Path, channels: int | None) -> Iterator[soundfile.SoundFile]:
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
         raise RoomprintError(f"there is no audio file at {path}. Check the name and its folder.")
     if not path.stat().st_size:
         raise RoomprintError(f"{path} is empty. Record or copy it again.")
@@ -130,12 +137,20 @@ def _truncated(path: Path) -> RoomprintError:
     )
 
 
+def _check_length(file: soundfile.SoundFile, path: Path) -> None:
+    if file.frames > MAX_WHOLE_S * file.samplerate:
+        raise RoomprintError(
+            f"{path} is over {MAX_WHOLE_S // 60} minutes long, too long to read whole. "
+            "Cut it; only `roomprint track` and `roomprint node` take any length."
+        )
+
+
 def _check_layout(name: str, rate: float, found: int, wanted: int | None) -> None:
     if not MIN_RATE <= rate <= MAX_RATE:
         raise RoomprintError(
             f"{name} has a sample rate of {rate:g} Hz. Use one from {MIN_RATE} to {MAX_RATE} Hz."
         )
-    if found == wanted or (wanted is None and found > 0 and found % 2 == 0):
+    if wanted in (found, _ANY_CHANNELS) or (wanted is None and found > 0 and found % 2 == 0):
         return
     if found == 1:
         raise RoomprintError(f"{name} is mono. Record both microphones of each pair: two channels per node.")

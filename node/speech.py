@@ -1,18 +1,52 @@
-"""Whether someone is speaking."""
+"""Whether someone is speaking: a small causal convolutional network over the cues of `node.voicing`.
+
+`python -m simnet.detector` remakes its weights, from synthetic sound alone.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from node.arrays import Floats
+from node.voicing import Cues
+
+WEIGHTS_FILE = Path(__file__).with_name("speech.npz")
+# How many steps back each layer looks. Together they span two thirds of a second.
+LAGS = ((0,), (0, 1, 2), (0, 2, 4), (0, 5, 10, 15), (0,))
+
+Layer = tuple[Floats, Floats]  # weights (n_lags · n_inputs, n_outputs), and biases
+
+
+@cache
+def trained_layers() -> tuple[Layer, ...]:
+    with np.load(WEIGHTS_FILE) as file:
+        return tuple((file[f"weights{k}"], file[f"biases{k}"]) for k in range(len(LAGS)))
 
 
 class SpeechDetector:
-    def __init__(self) -> None:
-        self._levels: list[float] = []
+    """It does not depend on the gain or, beyond rounding, on how the steps are chunked."""
+
+    def __init__(self, layers: Sequence[Layer] | None = None) -> None:
+        self._cues = Cues()
+        self._layers = layers or trained_layers()
+        self._past = [
+            np.zeros((lags[-1], len(weights) // len(lags)), np.float32)
+            for lags, (weights, _) in zip(LAGS, self._layers, strict=True)
+        ]
 
     def push(self, blocks: Floats) -> Floats:
         """blocks: (n_steps, STEP_SAMPLES, 2). Returns the probability of speech in each, (n_steps,)."""
-        result = []
-        for level in np.square(blocks).mean(axis=(1, 2)):
-            self._levels = [*self._levels[-46:], float(level)]
-            result.append(max(self._levels[-3:]) > 4 * min(self._levels))
-        return np.array(result, np.float32)
+        if not (count := len(blocks)):
+            return np.zeros(0, np.float32)
+        values = self._cues.push(blocks)
+        for k, (lags, (weights, biases)) in enumerate(zip(LAGS, self._layers, strict=True)):
+            if k:
+                np.maximum(values, 0, out=values)
+            if reach := lags[-1]:
+                history = np.concatenate([self._past[k], values])
+                self._past[k] = history[count:].copy()
+                values = np.concatenate([history[reach - lag : reach - lag + count] for lag in lags], axis=1)
+            values = values @ weights + biases
+        return np.asarray(0.5 + 0.5 * np.tanh(0.5 * values[:, 0]))

@@ -1,0 +1,1 @@
+"""Trains the speech detector of the nodes, on synthetic sound alone."""
