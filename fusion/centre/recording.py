@@ -39,7 +39,7 @@ class NoModelRecord(msgspec.Struct, tag="no-model"):
     """The centre was running without a model."""
 
 
-class TickRecord(msgspec.Struct, tag="tick", array_like=True):
+class TickRecord(msgspec.Struct, tag="tick"):
     """arrivals: per node, the seconds from the step's end to its arrival, and its message as it was sent."""
 
     index: int

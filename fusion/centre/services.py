@@ -15,6 +15,8 @@ Service = Callable[[Hub], Awaitable[None]]
 # Each module has `async def serve(hub)`. It must not block the loop: long work goes to a thread or process.
 SERVICES = {
     "recording": "fusion.centre.recorder",
+    "monitoring": "fusion.monitor.service",
+    "calibration": "fusion.calibration.session",
 }
 RETRY_S = (1.0, 60.0)  # at first, and at most
 log = logging.getLogger(__name__)
