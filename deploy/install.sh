@@ -91,6 +91,7 @@ build_release() {
         "${pip[@]}" "$source"
     fi
     "$home/$release/bin/roomprint" --version >/dev/null
+    "$home/$release/bin/python" -I -c 'import node.capture, node.program'
     sync -f "$home/$release"
     touch "$home/$release/.complete"
     did "Built $home/$release"

@@ -22,7 +22,7 @@ clean_up() {
 }
 trap clean_up EXIT
 
-folder=$(remote "$host" mktemp -d | tail -n 1)
+folder=$(remote "$host" "mktemp -d" | tail -n 1)
 "$(dirname "$0")/pack.sh" | remote "$host" "tar -xzf - -C $folder"
 [[ -z $config ]] || remote "$host" "umask 077 && cat > $folder/node.toml" <"$config"
 remote -t "$host" "sudo $folder/deploy/install.sh node ${config:+$folder/node.toml} &&

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator
 import ifaddr
 
 from node.discovery import SERVICE, is_loopback, service_name
+from node.link.address import EVERYWHERE, split_address
 
 RECHECK_S = 5.0  # a laptop joins the network late, or gets a new lease
 log = logging.getLogger(__name__)
@@ -17,14 +18,14 @@ log = logging.getLogger(__name__)
 
 def reachable_hosts(bind_address: str) -> list[str]:
     """This machine's IPv4 addresses, loopback aside, on which a socket bound to tcp://HOST:PORT listens."""
-    host = bind_address.removeprefix("tcp://").rpartition(":")[0]
+    host = split_address(bind_address)[0]
     return sorted(
         ip.ip
         for adapter in ifaddr.get_adapters()
         for ip in adapter.ips
         if isinstance(ip.ip, str)
         and not ipaddress.ip_address(ip.ip).is_loopback
-        and host in ("*", "0.0.0.0", "[::]", adapter.name, ip.ip)
+        and host in (*EVERYWHERE, adapter.name, ip.ip)
     )
 
 
@@ -53,7 +54,7 @@ async def _keep_advertising(bind_address: str, public_key: str) -> None:
             service = ServiceInfo(
                 SERVICE,
                 name,
-                int(bind_address.rpartition(":")[2]),
+                split_address(bind_address)[1],
                 server=f"roomprint-{name.partition('.')[0]}.local.",
                 addresses=[socket.inet_aton(host) for host in hosts],
             )

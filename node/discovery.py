@@ -7,6 +7,8 @@ pinned key decides whether it is trusted.
 import hashlib
 import ipaddress
 
+from node.link.address import split_address
+
 SERVICE = "_roomprint._tcp.local."
 MAX_ADDRESSES = 8
 
@@ -18,7 +20,7 @@ def service_name(centre_key: str) -> str:
 
 def is_loopback(address: str) -> bool:
     """address: tcp://HOST:PORT."""
-    host = address.removeprefix("tcp://").rpartition(":")[0].strip("[]")
+    host = split_address(address)[0]
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -8,6 +8,11 @@ import socket
 BEATS_PER_TIMEOUT = 4
 
 
+def supervised() -> bool:
+    """Whether this is a systemd service, with nobody at a terminal to mend a mistake."""
+    return bool(os.environ.get("NOTIFY_SOCKET"))
+
+
 def _notify(address: str, message: bytes) -> None:
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, contextlib.suppress(OSError):
         channel.setblocking(False)  # a busy systemd must not hold up audio; the next beat follows soon

@@ -1,0 +1,213 @@
+"""The installer, always under a root of its own. These tests download a node's Python packages."""
+
+import json
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from fusion.centre.control import NoCentre, request
+from fusion.site.enrolment import enrol
+from fusion.site.folder import Site
+
+pytestmark = [
+    pytest.mark.system,
+    pytest.mark.timeout(900),
+    pytest.mark.skipif(sys.platform != "linux", reason="the installer is for Linux"),
+]
+
+CHECKOUT = Path(__file__).parents[2]
+ARM64_ROOT = Path(os.environ.get("ROOMPRINT_ARM64_ROOT", "/var/cache/roomprint-arm64"))
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | {
+    "PYTHON": sys.executable
+}
+
+
+def run(*command, check=True, env=ENVIRONMENT, **options):
+    result = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=env, **options
+    )
+    assert not (check and result.returncode), result.stdout + result.stderr
+    return result
+
+
+def files_in(root):
+    return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_symlink() or path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """What a Pi is sent."""
+    folder = tmp_path_factory.mktemp("source")
+    archive = subprocess.check_output([CHECKOUT / "deploy/pack.sh"])
+    subprocess.run(["tar", "-xzf", "-", "-C", folder], input=archive, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, small_model):
+    """A running centre, with node1.toml beside its folder."""
+    site = Site(tmp_path_factory.mktemp("centre") / "site")
+    enrol(site, "spare", site.path.with_name("spare.toml"), "tcp://127.0.0.1:1")
+    program = [sys.executable, "-m", "roomprint", "fusion", site.path, "--model", small_model, "--json"]
+    program += ["--bind", "tcp://127.0.0.1:0", "--publish", "tcp://127.0.0.1:0", "--http", "off"]
+    with site.path.with_name("track").open("w") as track, subprocess.Popen(program, stdout=track) as centre:
+        try:
+            while centre.poll() is None:
+                try:
+                    address = request(site, "status")["address"]
+                    break
+                except NoCentre:
+                    time.sleep(0.2)
+            enrol(site, "node1", site.path.with_name("node1.toml"), address)
+            yield site
+        finally:
+            centre.terminate()
+
+
+@pytest.fixture(scope="module")
+def config(site):
+    return site.path.with_name("node1.toml")
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory, source, config):
+    root = tmp_path_factory.mktemp("root")
+    run(source / "deploy/install.sh", "node", config, "--root", root)
+    return root
+
+
+def assert_feeds_the_centre(roomprint, config, site, small_room, tmp_path, **options):
+    samples, rate = soundfile.read(small_room / "walk.wav")
+    soundfile.write(tmp_path / "pair.flac", np.tile(samples[: 3 * rate, :2], (100, 1)), rate)
+    track = site.path.with_name("track")
+    earlier = len(track.read_text().splitlines())
+    program = [*roomprint, "node", config, "--input", tmp_path / "pair.flac"]
+    with subprocess.Popen(program, cwd=tmp_path, **{"env": ENVIRONMENT} | options) as node:
+        while node.poll() is None and track.read_text().count("\n") < earlier + 60:
+            time.sleep(0.2)
+        node.terminate()
+    assert node.returncode == 0
+    lines = [json.loads(line) for line in track.read_text().splitlines()[earlier : earlier + 60]]
+    assert len(lines) == 60
+    assert any(line["active"] and line["nodes"] == ["node1"] for line in lines)
+
+
+def test_an_installed_node_needs_none_of_the_heavy_packages(installed, site, small_room, tmp_path):
+    python = installed / "opt/roomprint/node/current/bin/python"
+    packages = {
+        package["name"] for package in json.loads(run(python, "-m", "pip", "list", "--format=json").stdout)
+    }
+    assert "numpy" in packages
+    assert not packages & {"scipy", "numba", "matplotlib", "scikit-learn", "aiohttp"}
+    roomprint, config = installed / "usr/local/bin/roomprint", installed / "etc/roomprint/node.toml"
+    assert stat.S_IMODE(config.stat().st_mode) == 0o600
+    assert "doctor" in run(roomprint, "--help").stdout
+    report = run(roomprint, "doctor", config, "--json", "--device", "no such card", check=False)
+    statuses = {line["check"]: line["status"] for line in map(json.loads, report.stdout.splitlines())}
+    assert (statuses["keys"], statuses["model"], statuses["device"]) == ("ok", "ok", "error")
+    assert_feeds_the_centre([roomprint], config, site, small_room, tmp_path)
+
+
+def test_the_node_runs_on_arm64(source, site, config, small_room, tmp_path):
+    python = ARM64_ROOT / "usr/bin/python3"
+    if not shutil.which("qemu-aarch64-static") or not python.exists():
+        pytest.skip("needs an arm64 Python: run .ci/system-packages")
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", tmp_path / "packages"]
+    wheels = ["--only-binary=:all:", "--python-version", python.resolve().name.removeprefix("python")]
+    wheels += [
+        f"--platform=manylinux_2_{minor}_aarch64" for minor in range(17, 37)
+    ]  # Bookworm has glibc 2.36
+    wheels += ["--platform=manylinux2014_aarch64", "--constraint", source / "constraints.txt"]
+    run(*pip, *wheels, "--requirement", source / "deploy/node-requirements.txt")
+    run(*pip, "--no-deps", source)
+    emulated = ["qemu-aarch64-static", "-L", ARM64_ROOT, python]
+    env = {"PYTHONPATH": str(tmp_path / "packages")}
+    imports = "import platform, node.capture, node.doctor, zeroconf; print(platform.machine())"
+    assert run(*emulated, "-c", imports, env=env, cwd=tmp_path).stdout.strip() == "aarch64"
+    assert_feeds_the_centre([*emulated, "-m", "roomprint"], config, site, small_room, tmp_path, env=env)
+
+
+def test_a_rerun_changes_nothing(installed, source, config):
+    for arguments in ([config], []):
+        result = run(source / "deploy/install.sh", "node", *arguments, "--root", installed)
+        assert result.stdout == "Nothing to change.\n"
+
+
+def test_a_damaged_file_does_not_replace_the_nodes_keys(installed, source, config, tmp_path):
+    (tmp_path / "cut.toml").write_text(config.read_text().replace("centre_key", "center_key"))
+    result = run(
+        source / "deploy/install.sh", "node", tmp_path / "cut.toml", "--root", installed, check=False
+    )
+    assert result.returncode == 1
+    assert "cut.toml" in result.stderr
+    assert (installed / "etc/roomprint/node.toml").read_bytes() == config.read_bytes()
+
+
+def test_upgrading_and_removing(source, config, tmp_path):
+    root, newer = tmp_path / "root", shutil.copytree(source, tmp_path / "newer")
+    root.mkdir()
+    installer, roomprint = newer / "deploy/install.sh", root / "usr/local/bin/roomprint"
+    assert "roomprint enrol" in run(installer, "node", "--root", root, check=False).stderr
+    run(installer, "node", config, "--root", root)
+    old_version = run(roomprint, "--version").stdout
+
+    program = (newer / "node/program.py").read_text()
+    (newer / "node/program.py").write_text(f"{program}\nimport scipy\n")
+    assert run(installer, "node", "--root", root, check=False).returncode
+    assert run(roomprint, "--version").stdout == old_version
+    assert "scipy" not in next(root.glob("opt/roomprint/node/current/lib/*/*/node/program.py")).read_text()
+
+    (newer / "node/program.py").write_text(program)
+    project = (newer / "pyproject.toml").read_text()
+    (newer / "pyproject.toml").write_text(project.replace(f'"{old_version.strip()}"', '"99.0"', 1))
+    run(installer, "node", "--root", root)
+    assert run(roomprint, "--version").stdout == "99.0\n"
+    assert len(list((root / "opt/roomprint/node").iterdir())) == 2  # the release, and the link to it
+
+    run(root / "opt/roomprint/node/current/install.sh", "remove", "node", "--root", root)
+    assert files_in(root) == {"etc/roomprint/node.toml", "run/roomprint-install.lock"}
+    run(installer, "remove", "node", "--purge", "--root", root)
+    assert files_in(root) == {"run/roomprint-install.lock"}
+
+
+def test_push_hands_the_installer_the_checkout_and_the_keys(installed, site, config, tmp_path):
+    """Stand-ins for ssh and sudo keep it on this machine, and under the test's root."""
+    stand_ins = {
+        "ssh": 'exec sh -c "${*: -1}"',
+        "sudo": f'[[ $1 == roomprint ]] && echo "$@" || "$@" --root {installed}',
+    }
+    for name, script in stand_ins.items():
+        (tmp_path / name).write_text(f"#!/bin/bash\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "remote").mkdir()
+    env = ENVIRONMENT | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "TMPDIR": str(tmp_path / "remote")}
+    for keys in (site.path.with_name("spare.toml"), config):
+        assert "roomprint doctor" in run(CHECKOUT / "deploy/push.sh", "pi@door.invalid", keys, env=env).stdout
+        assert (installed / "etc/roomprint/node.toml").read_bytes() == keys.read_bytes()
+    assert not any((tmp_path / "remote").iterdir())
+
+
+def test_the_playbook_installs_once_and_removes(config, tmp_path):
+    if not shutil.which("ansible-playbook"):
+        pytest.skip("needs ansible-playbook")
+    root = tmp_path / "root"
+    root.mkdir()
+    shutil.copy(config, tmp_path / "door.toml")
+    (tmp_path / "inventory").write_text(
+        f"[nodes]\ndoor ansible_connection=local ansible_become=false roomprint_root={root} "
+        f"ansible_python_interpreter={sys.executable}\n"
+    )
+    play = ["ansible-playbook", "-i", tmp_path / "inventory", CHECKOUT / "deploy/ansible/nodes.yml"]
+    assert "changed=1" in run(*play).stdout
+    assert (root / "etc/roomprint/node.toml").read_bytes() == config.read_bytes()
+    assert "changed=0" in run(*play).stdout
+    run(*play, "-e", "roomprint_state=purged")
+    assert files_in(root) == {"run/roomprint-install.lock"}
