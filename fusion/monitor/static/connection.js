@@ -1,0 +1,54 @@
+// The page's link to the centre.
+
+const RETRY_MS = 500;
+const SILENCE_MS = 2500; // the centre sends twice a second, even when nothing happens
+const HANDSHAKE_MS = 8000;
+
+// Calls onUpdate({kind: content}) for each batch, and onLost(refused) while the centre cannot be heard.
+export function connect(onUpdate, onLost) {
+  const socket = new WebSocket(new URL("api/feed", location.href.replace(/^http/, "ws")));
+  let watchdog = setTimeout(giveUp, HANDSHAKE_MS);
+  let quickest = Infinity;
+
+  socket.onclose = giveUp;
+  socket.onmessage = ({ data }) => {
+    const update = Object.assign({}, ...JSON.parse(data));
+    if (update.status) {
+      // On a choked link messages keep coming, but late. Those are not live either.
+      const transit = performance.now() - 1000 * update.status.clock;
+      quickest = Math.min(quickest, transit);
+      if (transit - quickest > SILENCE_MS) return giveUp();
+    }
+    clearTimeout(watchdog);
+    watchdog = setTimeout(giveUp, SILENCE_MS);
+    onUpdate(update);
+  };
+
+  async function giveUp() {
+    clearTimeout(watchdog);
+    socket.onclose = socket.onmessage = null;
+    socket.close();
+    onLost(false);
+    // Browsers delay a WebSocket that has failed often, and hide why it did. Plain requests have neither fault.
+    for (;;) {
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      const reply = await fetch("api/position", { signal: AbortSignal.timeout(SILENCE_MS) }).catch(() => null);
+      if (reply?.ok) return connect(onUpdate, onLost);
+      onLost(reply?.status === 401);
+    }
+  }
+}
+
+export async function post(path, request) {
+  const reply = await fetch(path, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(request),
+    signal: AbortSignal.timeout(HANDSHAKE_MS),
+  }).catch(() => {
+    throw new Error("The centre did not answer. Try again once it is back.");
+  });
+  const answer = await reply.json();
+  if (!reply.ok) throw new Error(answer.error);
+  return answer;
+}
