@@ -17,7 +17,7 @@ _N_LEVELS = N_FINE + N_BANDS
 
 
 def _bands() -> Floats:
-    """From bins to the mean power in overlapping mel bands, then in the fine range. (TOP_BIN, N_BANDS + 1)."""
+    """From bins to the mean power in each mel band, then in the fine range. (TOP_BIN, N_BANDS + 1)."""
     mels = np.log1p(np.arange(TOP_BIN) * RATE / FRAME / 700)
     centres, width = np.linspace(mels[FINE.start], mels[-1], N_BANDS + 2, retstep=True)
     weights = np.zeros((TOP_BIN, N_BANDS + 1), np.float32)
@@ -40,7 +40,7 @@ _WINDOW = np.repeat(np.hanning(FRAME + 1)[:-1], 2).astype(np.float32)
 
 
 def _sliding(rows: Floats, count: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Floats:
-    """A view that starts at each of `count` rows. `sliding_window_view` takes 20 times as long to make one."""
+    """A view that starts at each of `count` rows. `sliding_window_view` is too slow for every step."""
     return np.ndarray((count, *shape), rows.dtype, rows, 0, (rows.strides[0], *strides))
 
 

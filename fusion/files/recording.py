@@ -13,7 +13,7 @@ from node.audio_file import BLOCK_SAMPLES, audio_blocks, from_array, read_audio
 from node.errors import RoomprintError
 from node.step import RATE
 
-MIN_TAKE_S = 0.1
+SHORTEST_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -44,18 +44,26 @@ class Recording:
         captures: dict[str, Capture] = {}
         for nodes, part in self.parts.items():
             samples = self._whole(nodes, allow_silent=True)
-            if len(samples) < MIN_TAKE_S * RATE:
-                raise RoomprintError(
-                    f"{part if isinstance(part, Path) else self.name} lasts only "
-                    f"{1000 * len(samples) / RATE:.0f} ms. Record a few seconds."
-                )
+            _check_length(part if isinstance(part, Path) else self.name, len(samples))
             captures |= Take.from_audio(self.name, samples, nodes).captures
         return Take(self.name, captures, None if label is None else np.asarray(label, float))
 
-    def blocks(self) -> Iterator[Floats]:
-        """(n_samples, 2 · len(nodes)) at a time, up to the end of the longest part. No part is silent."""
+    def blocks(self, order: Sequence[str]) -> Iterator[Floats]:
+        """(n_samples, 2 · len(order)) at a time, to the end of the longest part. A silent one is an error.
+
+        A node of `order` that has no part, or whose part has ended, gives zeros, as a dead one would.
+        """
         streams = [self._stream(nodes) for nodes in self.parts]
-        return (self._side_by_side(blocks) for blocks in zip_longest(*streams))
+        places = [[2 * order.index(node) + k for node in nodes for k in (0, 1)] for nodes in self.parts]
+        for index, blocks in enumerate(zip_longest(*streams)):
+            length = max(len(block) for block in blocks if block is not None)
+            if not index:
+                _check_length(self.name, length)
+            joined = np.zeros((length, 2 * len(order)), np.float32)
+            for channels, block in zip(places, blocks, strict=True):
+                if block is not None:
+                    joined[: len(block), channels] = block
+            yield joined
 
     def _whole(self, nodes: tuple[str, ...], *, allow_silent: bool) -> Floats:
         part = self.parts[nodes]
@@ -71,11 +79,7 @@ class Recording:
         samples = self._whole(nodes, allow_silent=False)
         return (samples[start : start + BLOCK_SAMPLES] for start in range(0, len(samples), BLOCK_SAMPLES))
 
-    def _side_by_side(self, blocks: Sequence[Floats | None]) -> Floats:
-        length = max(len(block) for block in blocks if block is not None)
-        joined, first = np.zeros((length, 2 * len(self.nodes)), np.float32), 0
-        for nodes, block in zip(self.parts, blocks, strict=True):
-            if block is not None:
-                joined[: len(block), first : first + block.shape[1]] = block
-            first += 2 * len(nodes)
-        return joined
+
+def _check_length(name: object, n_samples: int) -> None:
+    if n_samples < SHORTEST_S * RATE:
+        raise RoomprintError(f"{name} lasts only {1000 * n_samples / RATE:.0f} ms. Record a few seconds.")

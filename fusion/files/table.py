@@ -6,12 +6,15 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from node.errors import RoomprintError
 
 MAX_BYTES = 16 << 20
 MAX_TITLE_ROWS = 20
+MAX_COLUMNS = 1000
+MAX_ROWS = 200_000
 LARGEST = 1e6
 SEPARATORS = ",;\t|"
 
@@ -66,13 +69,14 @@ class Table:
 def read_table(path: Path, required: Sequence[str]) -> Table:
     """The header is the first row that has the `required` columns, and its separator is the file's."""
     text = _text(path)
-    for separator in SEPARATORS:
-        records = _records(text, separator, path)
-        if header := _header(records, required):
-            return _table(path, header, records)
-    raise RoomprintError(
-        f"{path} has no header row with {', '.join(required)}. Add one that names the columns."
-    )
+    # The separator that gives most columns wins.
+    readings = [_records(text, separator, path) for separator in SEPARATORS]
+    header, records = max(((_header(rows, required), rows) for rows in readings), key=lambda r: len(r[0]))
+    if not header:
+        raise RoomprintError(
+            f"{path} has no header row with {', '.join(required)}. Add one that names the columns."
+        )
+    return _table(path, header, records)
 
 
 def _text(path: Path) -> str:
@@ -111,8 +115,8 @@ def _heading(cell: str) -> tuple[str, str]:
 
 
 def _header(records: Iterator[tuple[int, list[str]]], required: Sequence[str]) -> list[tuple[str, str]]:
-    for _, (_, cells) in zip(range(MAX_TITLE_ROWS + 1), records, strict=False):
-        headings = [_heading(cell) for cell in cells]
+    for _, cells in islice(records, MAX_TITLE_ROWS + 1):
+        headings = [_heading(cell) for cell in cells[:MAX_COLUMNS]]
         if set(required) <= {name for name, _ in headings}:
             return headings
     return []
@@ -130,6 +134,8 @@ def _table(path: Path, header: list[tuple[str, str]], records: Iterator[tuple[in
         is_comment = cells[0] == "#" or cells[0].startswith("# ")
         if is_comment or (len(cells) == len(header) and all(map(_is_heading, cells, header))):
             continue
+        if len(rows) == MAX_ROWS:
+            raise RoomprintError(f"{path} has over {MAX_ROWS} rows. Split it.")
         if len(cells) > len(names):
             raise RoomprintError(
                 f"{where} has {len(cells)} cells, but the header has {len(names)}. "

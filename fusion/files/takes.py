@@ -18,11 +18,15 @@ Label = tuple[float, ...]
 
 @dataclass(frozen=True)
 class TakeList:
-    """Iterating reads the audio, one take at a time. columns: the labels', or none if there is no label."""
+    """Iterating reads the audio, one take at a time.
+
+    columns: the labels', or none if there is no label. by_node: the table names its nodes.
+    """
 
     columns: tuple[str, ...]
     recordings: Sequence[Recording]
     labels: Sequence[Label | None]
+    by_node: bool = False
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -45,7 +49,7 @@ def read_takes(path: Path) -> TakeList:
         raise RoomprintError(f"{path} lists {len(groups)} takes. Keep at most {MAX_TAKES}.")
     labels = [_shared_label(rows, columns) for _, rows in groups]
     recordings = _stereo_files(groups, path.parent) if by_node else _whole_files(table.rows, path.parent)
-    return TakeList(columns, recordings, labels)
+    return TakeList(columns, recordings, labels, by_node)
 
 
 def _label_columns(table: Table, path: Path) -> tuple[str, ...]:

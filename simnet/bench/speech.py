@@ -38,7 +38,7 @@ def probabilities(audio: Floats) -> Floats:
 
 
 def _other_sounds(data: Path, rng: np.random.Generator) -> dict[str, Floats]:
-    """The first two are recordings. The others are made here, and not by the code that trained the detector."""
+    """The first two are recordings. The others are made here, by other code than the training sounds."""
     n = 30 * RATE
     t = np.arange(n) / RATE
     blades = sum(np.sin(2 * np.pi * 87 * k * t) / k for k in range(1, 9))

@@ -1,0 +1,42 @@
+"""One position for each recording."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import zip_longest
+
+from fusion import methods
+from fusion.activity import is_speech
+from fusion.estimate import Estimate
+from fusion.files.recording import Recording
+from fusion.model import Model
+from fusion.take import Take
+from node.errors import RoomprintError
+from node.step import SILENT_STEP
+
+FEWEST_SPEECH_STEPS = 5  # the shortest word, with the detector's hold
+
+
+def locate(model: Model, recordings: Iterable[Recording], method: str | None = None) -> list[Estimate]:
+    """A recording with no speech in it is located too, but is not `active`. A silent one is an error."""
+    methods.localiser(method or model.report.localiser)  # a misspelt name should not wait for the audio
+    spoken = []
+
+    def takes() -> Iterator[Take]:
+        for recording in recordings:
+            take = recording.take()
+            spoken.append(_has_speech(take))
+            yield take
+
+    prints = model.prints_of(takes())
+    for name, present in zip(prints.names, prints.present, strict=True):
+        if not present.any():
+            raise RoomprintError(
+                f"{name} is silent. Check the microphones and their gain, and record it again."
+            )
+    estimates = model.locate(prints, method)
+    return [replace(estimate, active=active) for estimate, active in zip(estimates, spoken, strict=True)]
+
+
+def _has_speech(take: Take) -> bool:
+    steps = zip_longest(*(capture.steps for capture in take.captures.values()), fillvalue=SILENT_STEP)
+    return sum(map(is_speech, steps)) >= FEWEST_SPEECH_STEPS

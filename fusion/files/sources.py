@@ -1,0 +1,56 @@
+"""What `train` learns from: a table of takes, a site's stored takes, or takes in memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from fusion import training
+from fusion.files.mics import read_mics
+from fusion.files.takes import TakeList, read_takes
+from fusion.geometry import DEFAULT_HEIGHT
+from fusion.model import Model
+from fusion.take import Take
+from fusion.take_file import TakeStore
+from node.errors import RoomprintError
+
+# The stage of the work, and the share of it that is done, if that is known.
+Progress = Callable[[str, float | None], None]
+Source = TakeList | TakeStore
+
+
+def open_takes(path: Path) -> Source:
+    """path: a table of takes, or a site."""
+    if not path.is_dir():
+        return read_takes(path)
+    if (path / "takes.csv").is_file() and not TakeStore(path / "takes").names():
+        raise RoomprintError(f"{path} is a folder, and no site. Give the table in it: {path / 'takes.csv'}.")
+    return TakeStore(path / "takes")
+
+
+def train_from(
+    source: Source, mics: Path | None, estimator: str, pair_width: float | None, progress: Progress
+) -> Model:
+    """mics: MICS.csv, which is checked before any audio is read."""
+    if not (columns := source.columns):
+        raise RoomprintError(
+            "no take has a label. Give x and y, or azimuth, for takes at "
+            f"{training.FEWEST_PLACES} or more places."
+        )
+    if isinstance(source, TakeList):
+        nodes, labels = source.nodes, list(source.labels)
+    else:
+        abouts = [source.describe(name) for name in source.names()]
+        nodes = tuple(dict.fromkeys(node for about in abouts for node in about.nodes))
+        labels = [None if about.label is None else tuple(about.label) for about in abouts]
+    heights = [label[2] for label in labels if label and len(label) == 3] or [DEFAULT_HEIGHT]
+    pairs = None if mics is None else read_mics(mics, nodes, height=float(np.mean(heights)))
+    takes = _counted(source, len(labels), progress)
+    return training.train(takes, columns, mics=pairs, estimator=estimator, pair_width=pair_width)
+
+
+def _counted(takes: Iterable[Take], count: int, progress: Progress) -> Iterator[Take]:
+    for done, take in enumerate(takes):
+        progress("Reading the takes", done / count)
+        yield take
+    progress("Fitting and validating", None)

@@ -1,0 +1,124 @@
+"""What the commands do, for Python: from files or from arrays."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fusion import offline
+from fusion.estimate import Estimate
+from fusion.files import locating
+from fusion.files.given import File, Position, Sound, listed_takes, one_recording_for
+from fusion.files.sources import Progress, open_takes, train_from
+from fusion.model import Model
+from fusion.model_file import load_model, save_model
+from node.arrays import Bools, Floats
+from node.errors import RoomprintError
+from node.step import step_time
+
+__all__ = [
+    "Estimate",
+    "Model",
+    "RoomprintError",
+    "Track",
+    "load",
+    "locate",
+    "render",
+    "save",
+    "track",
+    "train",
+]
+
+
+@dataclass(frozen=True)
+class Track:
+    """One entry per step of 32 ms.
+
+    t: (n,), seconds from the recording's start. position: (n, len(columns)).
+    The others are (n,), and mean what they do in an `Estimate`.
+    """
+
+    method: str
+    columns: tuple[str, ...]
+    t: Floats
+    position: Floats
+    radius95: Floats
+    active: Bools
+    outside: Bools
+    overlap: Bools
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+
+def train(
+    takes: File | Iterable[tuple[Sound, Position | None]],
+    *,
+    rate: float | None = None,
+    mics: File | None = None,
+    rtf: str = "onset",
+    pair_width: float | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Learn a room. The model's `report` has its held-out errors, and notes worth reading.
+
+    takes: TAKES.csv, a site, or pairs of a sound (as for `locate`) and its label: an azimuth in degrees,
+        (x, y) or (x, y, z) in metres, or None.
+    rate: of any arrays, in Hz. mics: MICS.csv. rtf: the RTF estimator.
+    pair_width: the distance between a pair's microphones, in metres, if it is known and the same for all.
+    progress: called with the stage's name and the share of it that is done, or None if that is unknown.
+    """
+    source = open_takes(Path(takes)) if isinstance(takes, str | os.PathLike) else listed_takes(takes, rate)
+    mics_file = None if mics is None else Path(mics)
+    return train_from(source, mics_file, rtf, pair_width, progress or (lambda stage, share: None))
+
+
+def save(model: Model, path: File) -> None:
+    """Any file at `path` stays whole until the new one is all on disk."""
+    save_model(model, Path(path))
+
+
+def load(path: File) -> Model:
+    return load_model(Path(path))
+
+
+def locate(model: Model, sound: Sound, *, rate: float | None = None, method: str | None = None) -> Estimate:
+    """Where one talker stood.
+
+    sound: a file or an array (n_samples, 2 · n_nodes), with its pairs in the order of `model.nodes`;
+        or a stereo file or array per node, by name, for some or all of the nodes.
+    rate: of any arrays, in Hz. method: by default, the localiser that validated best.
+    """
+    return locating.locate(model, [one_recording_for(model.nodes, sound, rate)], method)[0]
+
+
+def track(
+    model: Model, sound: Sound, *, rate: float | None = None, method: str | None = None, smooth: bool = False
+) -> Track:
+    """Follow a talker through a recording. `sound` and `rate` are as for `locate`.
+
+    method: by default, the tracker that validated best. smooth: let later sound correct earlier positions.
+    """
+    recording, method = one_recording_for(model.nodes, sound, rate), method or model.report.tracker
+    estimates = list(offline.track(model, recording.blocks(model.nodes), method, smooth=smooth))
+    return Track(
+        method,
+        model.columns,
+        np.array([step_time(k) for k in range(len(estimates))]),
+        np.array([estimate.position for estimate in estimates]),
+        np.array([estimate.radius95 for estimate in estimates]),
+        np.array([estimate.active for estimate in estimates]),
+        np.array([estimate.outside for estimate in estimates]),
+        np.array([estimate.overlap for estimate in estimates]),
+    )
+
+
+def render(scenario: File, folder: File) -> Path:
+    """Simulate a scenario's takes.csv, mics.csv, walk.wav and truth.csv into `folder`, and return it."""
+    from simnet.render import render as render_scenario
+    from simnet.scenario_file import load_scenario
+
+    render_scenario(load_scenario(Path(scenario)), Path(folder))
+    return Path(folder)

@@ -1,0 +1,52 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from node.errors import RoomprintError
+from roomprint import listing
+
+
+def command(
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A model from `roomprint train`.")],
+    file: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="FILE", help="A recording with two channels per node, or a table of one take."
+        ),
+    ] = None,
+    nodes: listing.NodeFiles = None,
+    method: Annotated[
+        str | None,
+        typer.Option(help="The tracker, such as field or hybrid-ekf. Default: the best validated."),
+    ] = None,
+    smooth: Annotated[
+        bool, typer.Option("--smooth", help="Let later sound correct earlier positions.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+) -> None:
+    """Follow a talker through a recording: one position per 32 ms."""
+    import json
+
+    from fusion.files.given import one_recording_for
+    from fusion.model_file import load_model
+    from fusion.offline import track
+    from node.step import step_time
+
+    if bool(file) == bool(nodes):
+        raise RoomprintError(
+            "track needs one recording. Give a FILE, or else --node NAME=FILE for each node."
+        )
+    model = load_model(model_file)
+    recording = one_recording_for(model.nodes, file or listing.node_files(nodes or []))
+    for k, estimate in enumerate(track(model, recording.blocks(model.nodes), method, smooth=smooth)):
+        if k == 0:  # by now the recording and the method have passed their checks
+            print(listing.choice(method or model.report.tracker, method, model.nodes), file=sys.stderr)
+            if not as_json:
+                print(f"{'t (s)':>9}{listing.heading(model.columns)}")
+        t, fields = round(step_time(k), 3), estimate.fields(model.columns)
+        if as_json:
+            print(json.dumps({"t": t, **fields}), flush=True)
+        else:
+            print(f"{t:9.3f}{listing.line(fields, model.columns)}")

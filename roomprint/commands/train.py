@@ -1,0 +1,98 @@
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from node.errors import RoomprintError
+
+if TYPE_CHECKING:
+    from fusion.model import Model
+
+
+def command(
+    takes: Annotated[Path, typer.Argument(metavar="TAKES.csv|SITE", help="A table of takes, or a site.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The model to write. Default for a site: its own.")
+    ] = None,
+    mics: Annotated[Path | None, typer.Option(help="MICS.csv: roughly where the microphones are.")] = None,
+    rtf: Annotated[
+        str, typer.Option(help="The RTF estimator: onset, plain, nonstationarity, subtraction or whitening.")
+    ] = "onset",
+    pair_width: Annotated[
+        float | None, typer.Option(help="Metres between a pair's microphones, if known and the same for all.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+) -> None:
+    """Learn a room from takes, and report how well each method does on places that were held out."""
+    import msgspec
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from fusion.files.sources import open_takes, train_from
+    from fusion.model_file import model_bytes, save_model
+    from fusion.site.folder import Site
+
+    source = open_takes(takes)
+    if output is None and not takes.is_dir():
+        raise RoomprintError("train needs a name for the model. Add one, as in -o room.model.")
+    site = Site(takes)
+    target = output or site.model
+    _check_output(output or site.path / site.model.name)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task, stages = bar.add_task("", total=1), set()
+
+        def progress(stage: str, share: float | None) -> None:
+            nonlocal task
+            if stage not in stages:
+                stages.add(stage)
+                bar.remove_task(task)
+                task = bar.add_task(stage, total=None if share is None else 1)
+                if not console.is_terminal:
+                    console.print(stage)
+            bar.update(task, completed=share)
+
+        model = train_from(source, mics, rtf, pair_width, progress)
+    if target.resolve() == site.model.resolve():
+        site.install_model(model_bytes(model))  # keeps the old one for `roomprint rollback`
+    else:
+        save_model(model, target)
+    if as_json:
+        about = {
+            "model": str(target),
+            "nodes": model.nodes,
+            "columns": model.columns,
+            "takes": len(model.prints),
+        }
+        print(msgspec.json.encode(about | msgspec.to_builtins(model.report, enc_hook=float)).decode())
+    else:
+        _print_report(model, target)
+
+
+def _check_output(path: Path) -> None:
+    """Before the work, and so that a slip such as `-o takes.csv` costs nobody their labels."""
+    if path.is_dir():
+        raise RoomprintError(f"{path} is a folder. Name a file, such as {path / 'room.model'}.")
+    if not path.parent.is_dir():
+        raise RoomprintError(f"cannot write {path}: there is no folder {path.parent}. Create it first.")
+    if not os.access(path.parent, os.W_OK | os.X_OK):
+        raise RoomprintError(f"cannot write {path}: its folder is read-only. Give another to -o.")
+    is_input = path.suffix.lower() in (".csv", ".tsv", ".toml", ".wav", ".flac", ".ogg", ".mp3", ".take")
+    if path.exists() and (is_input or not path.is_file()):
+        raise RoomprintError(f"{path} is no model, and would be lost. Give another name to -o.")
+
+
+def _print_report(model: "Model", path: Path) -> None:
+    prints, report = model.prints, model.report
+    print(
+        f"Wrote {path}: {len(prints.known)} labelled and {len(prints) - len(prints.known)} unlabelled takes."
+    )
+    print(
+        f"Nodes, by channel: {', '.join(model.nodes)}.\n\nLeave-one-out error (RMSE, whole places held out):"
+    )
+    for method, error in sorted(report.errors.items(), key=lambda item: item[1]):
+        print(f"  {method:18}" + (f"{error:7.2f}°" if "azimuth" in model.columns else f"{error:7.3f} m"))
+    print(f"\nWithout --method, locate uses {report.localiser} and track uses {report.tracker}.")
+    for note in report.notes:
+        print(f"Note: {note}")

@@ -1,0 +1,51 @@
+"""What `locate` and `track` share: how recordings are named, and how positions are printed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+import typer
+
+from node.errors import RoomprintError
+
+NodeFiles = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--node",
+        metavar="NAME=FILE",
+        help="One node's stereo file. Repeat it for each node, in place of FILE.",
+    ),
+]
+
+
+def node_files(options: Sequence[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for option in options:
+        name, _, file = option.partition("=")
+        if not name or not file:
+            raise RoomprintError(f"--node {option} is not NAME=FILE. Write it as in --node door=door.wav.")
+        if name in files:
+            raise RoomprintError(f"--node {name} is given twice. Give it one file.")
+        files[name] = file
+    return files
+
+
+def heading(columns: Sequence[str]) -> str:
+    unit = "°" if "azimuth" in columns else "m"
+    return "".join(f"{f'{name} ({unit})':>14}" for name in (*columns, "radius95"))
+
+
+def line(fields: Mapping[str, float | bool], columns: Sequence[str]) -> str:
+    """fields: an estimate's, to go under `heading(columns)`."""
+    digits = 1 if "azimuth" in columns else 3
+    remarks = {
+        "no speech": not fields["active"],
+        "outside the trained region": fields["outside"],
+        "several talkers": fields["overlap"],
+    }
+    numbers = "".join(f"{fields[name]:14.{digits}f}" for name in (*columns, "radius95"))
+    return f"{numbers}  {', '.join(remark for remark, holds in remarks.items() if holds)}".rstrip()
+
+
+def choice(method: str, asked: str | None, nodes: Sequence[str]) -> str:
+    reason = "" if asked else ", which validated best on the model's takes"
+    return f"Using {method}{reason}. Nodes, by channel: {', '.join(nodes)}."
