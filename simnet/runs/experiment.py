@@ -30,7 +30,7 @@ def unwatched(stage: str, done: float, total: float | None) -> None:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a network made of a walk. cables: by node, with their counts. seconds: how long they were in use."""
+    """What a network made of a walk. cables: by node, with their counts. seconds: the walk's length."""
 
     score: Score
     cables: dict[str, Cable]
@@ -42,7 +42,9 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Experiment:
-    """pairs: (n_nodes, 2, 3), as calibrated; None in a room of measured responses. t60: as measured on the responses."""
+    """pairs: (n_nodes, 2, 3), as calibrated; None in a room of measured responses.
+    t60: as measured on the responses.
+    """
 
     scenario: Scenario
     nodes: Sequence[Node]

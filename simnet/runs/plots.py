@@ -1,6 +1,6 @@
 """Pictures of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +13,7 @@ from simnet.acoustics.plan import outline
 from simnet.network.settings import Event, Move, Partition, RoomChange
 from simnet.runs.experiment import Experiment
 from simnet.runs.score import Score
+from simnet.scenario import Room
 
 INK, GREY, BLUE, ORANGE = "#1c2430", "#8a93a0", "#0b6fc2", "#d9590b"
 NAMED_NODES = 16  # more names than this would hide the plan
@@ -24,14 +25,15 @@ def floor_plan(experiment: Experiment, walks: Mapping[str, Score]) -> Figure:
         return _directions(walks)
     width, depth = (1, 1) if experiment.pairs is None else np.ptp(outline(experiment.scenario.room), axis=0)
     panel = np.array([width, depth]) * 6.0 / max(width, depth)
-    size = max(7.0, len(walks) * (panel[0] + 0.6)), max(3.0, panel[1]) + 1.2
-    figure = Figure(figsize=size, layout="constrained")
+    size = max(7.0, len(walks) * (panel[0] + 0.9)), max(3.0, panel[1]) + 1.2
+    figure = Figure(figsize=size, layout="compressed")
     for index, (name, score) in enumerate(walks.items()):
         axes = figure.add_subplot(1, len(walks), index + 1)
-        if experiment.pairs is not None:
-            _draw_room(axes, experiment, experiment.pairs)
+        if experiment.pairs is None:
+            axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
+        else:
+            draw_room(axes, experiment.scenario.room, experiment.names, experiment.pairs)
         axes.plot(*experiment.model.prints.known[:, :2].T, "+", color=GREY, markersize=5, label="labels")
-        axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
         axes.plot(*score.truth.T, color=INK, linewidth=1.2, label="true path", zorder=4)
         axes.plot(*score.truth[0], "o", color=INK, markersize=5, label="start", zorder=4)
         axes.plot(*score.positions[score.scored].T, ".-", color=ORANGE, lw=0.8, ms=3, label="estimate")
@@ -51,19 +53,19 @@ def _directions(walks: Mapping[str, Score]) -> Figure:
     return figure
 
 
-def _draw_room(axes: Axes, experiment: Experiment, pairs: Floats) -> None:
-    room = experiment.scenario.room
+def draw_room(axes: Axes, room: Room, names: Sequence[str], pairs: Floats) -> None:
     axes.add_patch(Polygon(outline(room), facecolor="#f6f7f9", edgecolor=INK, linewidth=2))
     for obstacle in room.obstacles:
         width, depth, _ = np.subtract(obstacle.high, obstacle.low)
         axes.add_patch(Rectangle(obstacle.low[:2], width, depth, facecolor="#d5d9df"))
-    for index, (name, pair) in enumerate(zip(experiment.names, pairs, strict=True)):
+    for index, (name, pair) in enumerate(zip(names, pairs, strict=True)):
         axes.plot(*pair[:, :2].T, "o-", color=BLUE, markersize=4, label=None if index else "nodes")
-        if len(experiment.names) <= NAMED_NODES:
+        if len(names) <= NAMED_NODES:
             top = pair[:, 0].mean(), pair[:, 1].max()
             axes.annotate(
                 name, top, (0, 6), textcoords="offset points", ha="center", color=BLUE, parse_math=False
             )
+    axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
     axes.margins(0.02)
     axes.spines[:].set_visible(False)
 

@@ -137,7 +137,8 @@ def _page(title: str, experiment: Experiment, outcome: Outcome, summary: Summary
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{escape(title)}: roomprint simulation</title>
 <style>{STYLE}</style>
 <h1>{escape(title)}</h1>
@@ -153,10 +154,12 @@ Errors leave height out, and a step that was not published counts as the last po
 <h2>Nodes and links</h2>
 {_nodes(experiment, outcome)}
 <h2>Calibration</h2>
-<p>{len(model.prints.known)} labelled takes, and {len(model.prints) - len(model.prints.known)} unlabelled.</p>
-{_table(("Method", "Held-out error"), [(name, f"{error:.3f} {outcome.score.unit}") for name, error in errors])}
+<p>{len(model.prints.known)} labelled takes,
+and {len(model.prints) - len(model.prints.known)} unlabelled.</p>
+{_table(("Method", f"Held-out error ({outcome.score.unit})"), [(name, f"{e:.3f}") for name, e in errors])}
 {"".join(f"<p>{escape(note)}</p>" for note in model.report.notes)}
 <h2>Scenario</h2>
-<details><summary>Every key, with its default filled in</summary><pre>{escape(_as_toml(scenario))}</pre></details>
+<details><summary>Every key, with its default filled in</summary>
+<pre>{escape(_as_toml(scenario))}</pre></details>
 </html>
 """

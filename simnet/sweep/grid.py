@@ -70,7 +70,8 @@ def plan(
     if (count := math.prod(map(len, grid.values())) * seeds) > MAX_RUNS:
         sizes = " × ".join([*(f"{len(values)} of {key}" for key, values in grid.items()), f"{seeds} --seeds"])
         raise RoomprintError(
-            f"this sweep has {count:,} runs ({sizes}), and the limit is {MAX_RUNS:,}. Use fewer values or seeds."
+            f"this sweep has {count:,} runs ({sizes}), and the limit is {MAX_RUNS:,}. "
+            "Use fewer values or seeds."
         )
     for method in grid.get(METHOD, ()):
         methods.tracker_maker(method)
