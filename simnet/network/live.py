@@ -14,6 +14,7 @@ import msgspec
 import psutil
 
 from fusion.centre.control import NoCentre, request
+from fusion.monitor.service import URL_FILE
 from fusion.site.enrolment import enrol
 from fusion.site.folder import Site
 from node.errors import RoomprintError
@@ -39,6 +40,8 @@ class LiveNetwork:
     inputs: each node's stereo file. http: the dashboard's HOST:PORT.
     positions: what the centre has printed so far, each with the Unix time when it was "received".
     start_at: the Unix time of the files' first sample.
+    hosts: for a private network namespace. The centre listens on all addresses, and each node dials the
+    one given for it, with no emulated link between them.
     Wherever a name is taken, "centre" means the centre, or all links.
     """
 
@@ -55,16 +58,18 @@ class LiveNetwork:
         fusion_args: Sequence[str] = (),
         logs: Path | None = None,
         play: bool = True,
+        hosts: Mapping[str, str] | None = None,
     ) -> None:
         self.site = Site(folder / "site")
         self.cables = {name: Cable(name, (network or Network()).link(name), seed) for name in inputs}
         self.processes = Processes(logs or folder / "logs")
         self.positions: list[dict[str, Any]] = []
         self.start_at = 0.0
-        self.port = free_port()
+        self.port, self.hosts = free_port(), hosts or {}
         self._folder, self._inputs, self._drift_ppm, self._plays = folder, inputs, drift_ppm, play
         self._fusion_args = [
-            *("--bind", f"tcp://{LOOPBACK}:{self.port}", "--publish", f"tcp://{LOOPBACK}:*"),
+            *("--bind", f"tcp://{'0.0.0.0' if hosts else LOOPBACK}:{self.port}"),
+            *("--publish", f"tcp://{LOOPBACK}:*"),
             *("--http", http, "--json"),
             *(("--model", str(model)) if model else ()),
             *fusion_args,
@@ -78,7 +83,8 @@ class LiveNetwork:
             proxies = stack.enter_context(Proxies(list(self.cables.values()), self.port))
             stack.enter_context(self.processes)
             for name, port in proxies.ports.items():
-                enrol(self.site, name, self.config(name), f"tcp://{LOOPBACK}:{port}")
+                address = f"{self.hosts[name]}:{self.port}" if self.hosts else f"{LOOPBACK}:{port}"
+                enrol(self.site, name, self.config(name), f"tcp://{address}")
             began = time.monotonic()
             self.restart(CENTRE)
             self.wait_for(self.status)
@@ -126,6 +132,12 @@ class LiveNetwork:
             return dict(request(self.site, "status", timeout_s=2))
         except NoCentre:
             return None
+
+    def dashboard(self) -> str:
+        """Its address, once it is served."""
+        file = self.site.path / URL_FILE
+        self.wait_for(file.exists)
+        return file.read_text().strip()
 
     def wait_for(self, condition: Callable[[], Found | None], timeout_s: float = PATIENCE_S) -> Found:
         """The first true value of `condition`. Raises if a program fails first, or time runs out."""

@@ -1,10 +1,10 @@
 """The built-in room, and its two walks."""
 
-import numpy as np
+from itertools import accumulate, pairwise
 
-from node.step import RATE, STEP_SAMPLES
-from simnet.acoustics.stage import Stage, Walk
-from simnet.runs.experiment import Experiment, Progress, calibrate, unwatched
+from node.step import RATE
+from simnet.acoustics.stage import Stage
+from simnet.runs.experiment import Experiment, Progress, calibrate, joined, unwatched
 from simnet.scenario import Scenario, Talker
 
 # The second walk starts where the first one ends, so that one run can play both.
@@ -20,13 +20,10 @@ def prepare(progress: Progress = unwatched) -> tuple[Experiment, dict[str, tuple
     """The experiment, and when each walk begins and ends in it."""
     stage = Stage(Scenario())
     model = calibrate(stage, progress)
-    walks, spans, start = [], {}, 0.0
-    for trial, (name, talker) in enumerate(WALKS.items()):
+    walks = []
+    for trial, talker in enumerate(WALKS.values()):
         progress("Rendering the walks", trial, len(WALKS))
-        walk = stage.walk(talker, trial=trial)
-        audio = walk.audio[: len(walk.audio) // STEP_SAMPLES * STEP_SAMPLES]
-        kept = walk.times < len(audio) / RATE
-        walks.append(Walk(audio, start + walk.times[kept], walk.positions[kept], walk.speaking[kept]))
-        spans[name] = start, (start := start + len(audio) / RATE)
-    both = Walk(**{field: np.concatenate([vars(walk)[field] for walk in walks]) for field in vars(walks[0])})
-    return Experiment(stage.scenario, stage.nodes, stage.pairs, stage.t60, model, both), spans
+        walks.append(stage.walk(talker, trial=trial))
+    ends = [0.0, *accumulate(len(walk.audio) / RATE for walk in walks)]
+    experiment = Experiment(stage.scenario, stage.nodes, stage.pairs, stage.t60, model, joined(walks))
+    return experiment, dict(zip(WALKS, pairwise(ends), strict=True))

@@ -107,3 +107,14 @@ def calibrate(stage: Studio, progress: Progress = unwatched) -> Model:
 
     mics = dict(zip(stage.names, stage.pairs, strict=True)) if isinstance(stage, Stage) else None
     return train(takes(), stage.columns, mics=mics)
+
+
+def joined(walks: Sequence[Walk]) -> Walk:
+    """One after the other."""
+    parts, start = [], 0.0
+    for walk in walks:
+        seconds = len(walk.audio) / RATE
+        kept = walk.times < seconds
+        parts.append((walk.audio, start + walk.times[kept], walk.positions[kept], walk.speaking[kept]))
+        start += seconds
+    return Walk(*map(np.concatenate, zip(*parts, strict=True)))

@@ -68,8 +68,7 @@ def run(
     progress("Starting the centre", 0, None)
     with network_for(experiment, method, http=http, logs=logs) as network:
         if http != "off":
-            address = network.site.path / "dashboard.url"
-            announce(network.wait_for(lambda: (address.exists() and address.read_text().strip()) or None))
+            announce(network.dashboard())
         progress("Starting the nodes", 0, None)
         network.play()
         if http != "off":

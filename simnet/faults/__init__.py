@@ -1,0 +1,1 @@
+"""Breaking a running network on purpose, and measuring how it copes."""
