@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from fusion.calibration import places
 from fusion.calibration import state as api
 from fusion.calibration.instructions import instruction
-from fusion.calibration.plan import Plan, load_plan, save_plan
+from fusion.calibration.plan import FORMAT, Plan, load_plan, save_plan
 from fusion.calibration.trainer import train_apart
 from fusion.calibration.verdict import FASTEST_WALK, judge
 from fusion.centre.hub import Hub
@@ -42,6 +42,7 @@ class Calibration:
         self._starts = self._ends = 0.0
         self._marks: list[float] = []
         self._walk_ended = asyncio.Event()
+        self._error: str | None
         self._forget_results()
         self._plan: Plan | None = None
         try:
@@ -54,7 +55,7 @@ class Calibration:
         self._previous: Take | None = None
         self._verdict: api.Verdict | None = None
         self._trained: api.Trained | None = None
-        self._error: str | None = None
+        self._error = None
 
     def state(self) -> api.State:
         plan, saved = self._plan, self._store.names()
@@ -191,7 +192,7 @@ class Calibration:
             )
         await asyncio.to_thread(self._store.retire, *saved)
         self._forget_results()
-        await self._change(Plan(region).with_points(places.first_points(region)))
+        await self._change(Plan(FORMAT, region).with_points(places.first_points(region)))
 
     async def _begin(self, phase: api.Phase, work: Coroutine[Any, Any, None]) -> None:
         async def guarded() -> None:

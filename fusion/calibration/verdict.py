@@ -82,7 +82,7 @@ def _fingerprints(take: Take, nodes: Sequence[str], part: Bools | None = None) -
         which = slice(None) if part is None else np.flatnonzero(part)
         rows.append(fingerprint(steps.cross[which].sum(axis=0), steps.weight[which].sum(axis=0)))
     joined = np.concatenate(rows).view(np.float32)
-    return np.asarray(joined / max(np.linalg.norm(joined), 1e-30))
+    return np.asarray(joined / (np.linalg.norm(joined) + 1e-30))
 
 
 def _place_doubts(take: Take, previous: Take | None) -> list[str]:

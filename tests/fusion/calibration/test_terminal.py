@@ -1,0 +1,128 @@
+"""From an empty site to a live track, by the commands that a person types, with real nodes on real sockets."""
+
+import asyncio
+import json
+import math
+import re
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from fusion.centre.control import NoCentre, request
+from fusion.site.enrolment import enrol
+from fusion.site.folder import Site
+from node.errors import RoomprintError
+from node.program import run_node
+from node.source import Playback
+from roomprint.calibration_dialogue import parse_size
+
+ROOMPRINT = [sys.executable, "-m", "roomprint"]
+PIPE = asyncio.subprocess.PIPE
+
+
+class Room:
+    """A centre with no model, and three nodes that hear `sound` over and over."""
+
+    def __init__(self, site, sound):
+        self.site, self.sound = site, sound
+        self.gains = np.ones(6, np.float32)
+
+    def heard_by(self, m):
+        for start in range(0, 10**9, 512):
+            block = self.sound.take(range(start, start + 512), axis=0, mode="wrap") * self.gains
+            yield block[:, 2 * m : 2 * m + 2]
+
+    async def status_when(self, condition):
+        while True:
+            try:
+                if condition(status := await asyncio.to_thread(request, self.site, "status")):
+                    return status
+            except NoCentre:
+                pass
+            await asyncio.sleep(0.1)
+
+
+@pytest.fixture
+async def room(tmp_path, rehearsal):
+    room = Room(Site(tmp_path / "site"), rehearsal.audio(None))
+    flags = ["--bind", "tcp://127.0.0.1:0", "--publish", "off", "--http", "off", "--quiet"]
+    centre = await asyncio.create_subprocess_exec(*ROOMPRINT, "fusion", room.site.path, *flags)
+    nodes = []
+    try:
+        address = (await room.status_when(bool))["address"]
+        for m, name in enumerate(rehearsal.names):
+            config = enrol(room.site, name, tmp_path / f"{name}.toml", address)
+            nodes.append(asyncio.create_task(run_node(config, Playback(room.heard_by(m), time.monotonic()))))
+        await room.status_when(lambda status: [node["state"] for node in status["nodes"]] == 3 * ["up"])
+        yield room
+    finally:
+        for node in nodes:
+            node.cancel()
+        await asyncio.gather(*nodes, return_exceptions=True)
+        centre.terminate()
+        await centre.wait()
+
+
+async def doctor(target):
+    process = await asyncio.create_subprocess_exec(*ROOMPRINT, "doctor", target, "--json", stdout=PIPE)
+    lines = [json.loads(line) for line in (await process.communicate())[0].splitlines()]
+    assert all(line["remedy"] for line in lines if line["status"] != "ok")
+    assert process.returncode == any(line["status"] == "error" for line in lines)
+    return {(line.get("node"), line["check"], line["status"]) for line in lines}
+
+
+async def test_calibrating_gives_a_live_track_with_no_restart(room, rehearsal):
+    options = ["--size", "2,0 x 2 m", "--low", "2.7", "2", "--seconds", "1.5", "--delay", "0.2"]
+    terminal = await asyncio.create_subprocess_exec(
+        *ROOMPRINT, "calibrate", room.site.path, *options, stdin=PIPE, stdout=PIPE
+    )
+    try:
+        while "new model is in use" not in (
+            shown := (await terminal.stdout.readuntil(b"q quit): ")).decode()
+        ):
+            assert "error: only" not in shown
+            if spot := re.search(r"Stand at p\d+, .*?\(x (\S+) m, y (\S+) m\)", shown):
+                room.sound = rehearsal.audio((float(spot[1]), float(spot[2])))
+            terminal.stdin.write(b"\n")
+    finally:
+        await terminal.communicate(b"q\n")
+    assert terminal.returncode == 0
+    assert len(list(room.site.takes.glob("*.take"))) == 9
+
+    errors = []
+    for spot in [(3.7, 3.0), (2.7, 4.0)]:
+        room.sound, since = rehearsal.audio(spot, tester=True), time.time() + 1.2
+        status = await room.status_when(
+            lambda status, since=since: (at := status["position"]) and at["active"] and at["time"] > since
+        )
+        errors.append(math.dist((status["position"]["x"], status["position"]["y"]), spot))
+    assert max(errors) < 0.5
+
+
+async def test_doctor_names_a_dead_channel_from_either_end_and_a_node_that_never_came(room, tmp_path):
+    room.gains[3] = 0
+    enrol(room.site, "attic", tmp_path / "attic.toml", "tcp://127.0.0.1:1")
+    await room.status_when(
+        lambda status: len(status["nodes"]) == 4 and any(node["findings"] for node in status["nodes"])
+    )
+    from_site, from_node = await asyncio.gather(doctor(room.site.path), doctor(tmp_path / "shelf.toml"))
+    assert from_site > {
+        ("shelf", "dead-second", "error"),
+        ("attic", "link", "error"),
+        ("door", "levels", "ok"),
+    }
+    assert from_site > {(None, "centre", "ok"), (None, "model", "warning"), ("door", "clock", "ok")}
+    assert from_node > {(None, "dead-second", "error"), (None, "keys", "ok"), (None, "model", "warning")}
+
+
+@pytest.mark.parametrize("text", ["3x2.5", "3 X 2,5", "3m × 2.5 m", " 3.0*2.50 "])
+def test_a_size_may_be_typed_as_people_do(text):
+    assert parse_size(text) == (3, 2.5)
+
+
+@pytest.mark.parametrize("text", ["3,2", "300x250", "", "3x2x1"])
+def test_a_doubtful_size_is_refused(text):
+    with pytest.raises(RoomprintError, match="metres"):
+        parse_size(text)
