@@ -32,7 +32,7 @@ STATIC = Path(__file__).parent / "static"
 FRAME_S = 0.09
 IDLE_FRAME_S = 0.2
 MAP_S = 0.35
-STATUS_S = 0.45
+STATUS_S = 0.27
 SCENE_S = 0.9
 
 Control = Callable[[dict[str, Any]], Awaitable[Any]]
@@ -145,8 +145,11 @@ class Dashboard:
     async def _put_status(self) -> None:
         overview, feed = self._overview, self._feed
         for name in ("calibration", "playback"):
-            control = self._controls.get(name)
-            feed.put(name, control and await control({"do": "state"}))
+            state = None
+            if name in self._controls:
+                with suppress(RoomprintError):  # its service has not started
+                    state = await self._controls[name]({"do": "state"})
+            feed.put(name, state)
         status = {"nodes": overview.watched.nodes(), "mqtt_connected": overview.mqtt_connected}
         feed.put("status", status | {"clock": time.monotonic()})
         feed.put("events", overview.events())

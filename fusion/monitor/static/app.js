@@ -1,6 +1,6 @@
 // Draws what the centre sends.
 
-import { calibrationRegion, drawCalibration, setUpCalibration } from "./calibration.js";
+import { calibrationRegion, drawCalibration, setUpCalibration, suggestRegion } from "./calibration.js";
 import { connect } from "./connection.js";
 import { byId, show } from "./elements.js";
 import { drawBroker, drawEvents, drawLatency, drawModel, drawNodes } from "./panels.js";
@@ -54,6 +54,7 @@ function draw(changed = latest) {
     view = layOut(scene, region);
     show(byId("site"), scene.site);
     drawModel(scene);
+    suggestRegion(scene.labels);
   }
   if (changed.status) {
     drawNodes(status.nodes, Boolean(scene.model));
@@ -83,6 +84,11 @@ setUpCalibration((calibration) => {
   draw({ calibration });
 });
 
+byId("zoom").onclick = ({ target }) => {
+  target.ariaPressed = target.ariaPressed !== "true";
+  draw();
+};
+
 const root = document.documentElement;
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 byId("theme").onclick = () => {
@@ -104,7 +110,7 @@ byId("phone-close").onclick = () => byId("phone").close();
 document.onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("form, dialog")) return;
   if (event.key === " " && event.target.closest("button, [role=button]")) return;
-  const button = byId({ c: "calibrate", t: "theme", " ": "pause" }[event.key]);
+  const button = byId({ c: "calibrate", t: "theme", z: "zoom", " ": "pause" }[event.key]);
   if (!button?.offsetParent) return;
   event.preventDefault();
   button.click();

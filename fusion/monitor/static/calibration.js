@@ -5,6 +5,7 @@ import { byId, html, note, show, svg } from "./elements.js";
 import { pathThrough } from "./views.js";
 
 const SETTLE_S = 1; // between the tap and the take, to lift the head from the screen
+const FEWEST_MARKS = 5; // once round the region
 const CLOSE = {};
 
 const panel = byId("calibration");
@@ -38,8 +39,8 @@ async function ask(request) {
 function mainAction() {
   const point = currentPoint();
   if (session.phase === "walking") {
-    const last = session.marked === session.route.length - 1;
-    return [session.marked ? (last ? "I am at the end" : `I am at corner ${session.marked + 1}`) : "I am setting off", { do: "mark" }];
+    const { marked, route } = session;
+    return [marked ? `I am there (${marked} of ${route.length - 1})` : "I am setting off", { do: "mark" }];
   }
   if (session.phase === "recording") return [`Keep talking: ${Math.ceil(session.seconds_left)} s`, null];
   if (session.phase !== "ready") return [session.phase === "training" ? "Training…" : "Checking…", null];
@@ -82,11 +83,8 @@ function drawPoints(view) {
   const parts = [svg("path", { class: "region", d: `${pathThrough(outline.map(view.at))}Z` })];
   if (session.phase === "walking") {
     parts.push(svg("path", { class: "route", d: pathThrough(route.map(view.at)) }));
-    parts.push(svg("path", { class: "route walked", d: pathThrough(route.slice(0, marked).map(view.at)) }));
-    const corners = route.map((corner, i) =>
-      marker(view, corner, i + 1, { class: `point ${i < marked ? "done" : i === marked ? "current" : ""}` }),
-    );
-    return show(byId("points"), ...parts, ...corners.slice(0, marked), ...corners.slice(marked).reverse());
+    parts.push(svg("path", { class: "route leg", d: pathThrough(route.slice(Math.max(marked - 1, 0), marked + 1).map(view.at)) }));
+    return show(byId("points"), ...parts, marker(view, route[marked], "", { class: "point current" }));
   }
   const current = currentPoint();
   const markers = points.map((point, i) =>
@@ -130,7 +128,7 @@ export function drawCalibration(view, state) {
     train: ready && state.can_train && point && (state.untrained || !state.trained),
     region: ready,
     done: ready && point && state.trained && !state.untrained,
-    finish: state.phase === "walking" && state.marked > 1,
+    finish: state.phase === "walking" && state.marked >= FEWEST_MARKS,
     cancel: editing || state.phase === "recording" || state.phase === "walking",
   };
   for (const [name, visible] of Object.entries(offered)) byId(`calibration-${name}`).hidden = !visible;
@@ -150,10 +148,20 @@ function proposePoints(event) {
   ask({ do: "start", low, high, height, fresh: form.elements.fresh.checked });
 }
 
-function editRegion() {
-  const { low, high, height } = session.region;
+function fillForm({ low, high, height }) {
   const values = { x0: low[0], y0: low[1], x1: high[0], y1: high[1], height };
   for (const [name, value] of Object.entries(values)) form.elements[name].value = value ?? "";
+}
+
+// Someone who calibrates again most likely means the region that the model has.
+export function suggestRegion(labels) {
+  if (!panel.hidden || labels[0]?.length !== 2) return;
+  const [low, high] = [Math.min, Math.max].map((pick) => [0, 1].map((axis) => pick(...labels.map((label) => label[axis]))));
+  fillForm({ low, high });
+}
+
+function editRegion() {
+  fillForm(session.region);
   form.elements.fresh.checked = false;
   editing = true;
   redraw(session);

@@ -1,7 +1,7 @@
 // The page's link to the centre.
 
 const RETRY_MS = 500;
-const SILENCE_MS = 2500; // the centre sends twice a second, even when nothing happens
+const SILENCE_MS = 2500; // the centre sends three times a second, even when nothing happens
 const HANDSHAKE_MS = 8000;
 
 // Calls onUpdate({kind: content}) for each batch, and onLost(refused) while the centre cannot be heard.
@@ -48,7 +48,7 @@ export async function post(path, request) {
   }).catch(() => {
     throw new Error("The centre did not answer. Try again once it is back.");
   });
-  const answer = await reply.json();
+  const answer = await reply.json().catch(() => ({ error: "The centre could not do that. Its log says why." }));
   if (!reply.ok) throw new Error(answer.error);
   return answer;
 }

@@ -14,7 +14,11 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const note = (tone, ...children) => html("p", { class: `note ${tone}` }, ...children);
+// The centre's messages set commands in backticks.
+const withCode = (child) =>
+  child instanceof Node ? child : child.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
+
+export const note = (tone, ...children) => html("p", { class: `note ${tone}` }, ...children.flatMap(withCode));
 
 // Children that are already right are left alone: they keep focus and selection, and are not announced again.
 export function show(parent, ...children) {

@@ -17,7 +17,8 @@ let trail = [];
 // While calibrating, the view closes in on the region: its points must be large enough to tap.
 export function layOut(scene, region) {
   const { width, height } = byId("floor").getBoundingClientRect();
-  const places = region ?? [
+  const closeUp = region ?? (byId("zoom").ariaPressed === "true" ? scene.labels : null);
+  const places = closeUp ?? [
     ...scene.walls,
     ...scene.labels,
     ...scene.pairs.flatMap((pair) => pair.microphones),
@@ -26,9 +27,11 @@ export function layOut(scene, region) {
   const view =
     scene.columns.includes("azimuth") && !region
       ? dialView(width, height)
-      : floorView(width, height, places, region ? [] : scene.walls);
+      : floorView(width, height, places, closeUp ? [] : scene.walls);
   const labels = scene.labels.filter((label) => !region || label.length > 1).map((label) => view.at(label));
   show(byId("ground"), ...view.ground(), ...labels.map(([cx, cy]) => svg("circle", { class: "label", cx, cy, r: 2.2 })));
+  byId("zoom").hidden = Boolean(region) || !scene.columns.includes("x");
+  byId("key-ignored").hidden = !scene.zones.some((zone) => zone.ignore);
   byId("key-node").hidden = !scene.pairs.length;
   return { ...view, width, height };
 }
@@ -43,10 +46,11 @@ export function drawFixtures(view, scene, nodes, occupied) {
       "g",
       { class: `zone ${state}` },
       svg("path", { d: `${pathThrough(corners)}Z` }),
-      svg("text", { x, y, "text-anchor": "middle" }, zone.ignore ? `${zone.name} (ignored)` : zone.name),
+      svg("text", { x, y, "text-anchor": "middle" }, zone.name),
     );
   });
-  const pairs = scene.pairs.map(({ name, microphones }) => {
+  const inView = ([x, y]) => x >= 0 && x <= view.width && y >= 0 && y <= view.height;
+  const pairs = scene.pairs.filter((pair) => inView(view.at(pair.microphones[0]))).map(({ name, microphones }) => {
     const node = nodes.find((node) => node.name === name);
     const tone = node ? nodeTone(node) : "";
     const [[x1, y1], [x2, y2]] = microphones.map((place) => view.at(place));
