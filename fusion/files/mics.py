@@ -25,7 +25,7 @@ def read_mics(
     spellings = {node.casefold(): node for node in nodes or ()}
     pairs: dict[str, Floats] = {}
     for row in table.rows:
-        name = row.text("node")
+        name = row.name("node")
         if nodes and name.casefold() not in spellings:
             raise RoomprintError(
                 f"{row.where}: the takes have no node {name!r}. Use their names: {', '.join(nodes)}."

@@ -1,5 +1,6 @@
 """What `train` learns from: a table of takes, a site's stored takes, or takes in memory."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from node.errors import RoomprintError
 # The stage of the work, and the share of it that is done, if that is known.
 Progress = Callable[[str, float | None], None]
 Source = TakeList | TakeStore
+
+WIDEST_REGION_M = 50
 
 
 def open_takes(path: Path) -> Source:
@@ -38,6 +41,7 @@ def train_from(
             f"{training.FEWEST_PLACES} or more places."
         )
     if isinstance(source, TakeList):
+        _check_plausible(source)
         nodes, labels = source.nodes, list(source.labels)
     else:
         abouts = [source.describe(name) for name in source.names()]
@@ -47,6 +51,22 @@ def train_from(
     pairs = None if mics is None else read_mics(mics, nodes, height=float(np.mean(heights)))
     takes = _counted(source, len(labels), progress)
     return training.train(takes, columns, mics=pairs, estimator=estimator, pair_width=pair_width)
+
+
+def _check_plausible(takes: TakeList) -> None:
+    """Slips of the pen that would give a model all the same, and a wrong one."""
+    span = np.ptp([label for label in takes.labels if label], axis=0).max()
+    if takes.columns != ("azimuth",) and span > WIDEST_REGION_M:
+        raise RoomprintError(
+            f"the labels span {span:g} m, which is no room. Give them in metres, or name their unit in the "
+            "header, as in 'x (cm)'."
+        )
+    counts = Counter(node for recording in takes.recordings for node in recording.nodes)
+    for recording in takes.recordings if len(takes) >= training.FEWEST_PLACES else ():
+        if lone := [node for node in recording.nodes if counts[node] == 1]:
+            raise RoomprintError(
+                f"node {lone[0]!r} is in no take but {recording.name}. Correct its spelling, or leave it out."
+            )
 
 
 def _counted(takes: Iterable[Take], count: int, progress: Progress) -> Iterator[Take]:

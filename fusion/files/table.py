@@ -41,6 +41,12 @@ class Row:
             raise RoomprintError(f"{self.where}: {column} is empty. Fill it in, or delete the row.")
         return text
 
+    def name(self, column: str) -> str:
+        """Text in one spelling: an accent may be typed as a letter's part, or as a sign after it."""
+        if not (name := unicodedata.normalize("NFKC", self.text(column))).isprintable():
+            raise RoomprintError(f"{self.where}: {column} is {name[:40]!r}. Take out its control characters.")
+        return name
+
     def has_number(self, column: str) -> bool:
         return self.cells.get(column, "").lower() not in _NO_VALUE
 

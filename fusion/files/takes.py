@@ -44,7 +44,7 @@ def read_takes(path: Path) -> TakeList:
     table = read_table(path, ["file"])
     columns = _label_columns(table, path)
     by_node = any(row.cells.get("node") for row in table.rows)
-    groups = _rows_by_take(table, path) if by_node else [(_name(row), [row]) for row in table.rows]
+    groups = _rows_by_take(table, path, by_node)
     if len(groups) > MAX_TAKES:
         raise RoomprintError(f"{path} lists {len(groups)} takes. Keep at most {MAX_TAKES}.")
     labels = [_shared_label(rows, columns) for _, rows in groups]
@@ -91,14 +91,19 @@ def _name(row: Row) -> str:
     return row.cells.get("take") or row.text("file")
 
 
-def _rows_by_take(table: Table, path: Path) -> list[tuple[str, list[Row]]]:
-    if "take" not in table.columns:
-        if len({row.text("node").casefold() for row in table.rows}) > 1:
+def _rows_by_take(table: Table, path: Path, by_node: bool) -> list[tuple[str, list[Row]]]:
+    if not any(row.cells.get("take") for row in table.rows):
+        if by_node and len({row.name("node").casefold() for row in table.rows}) > 1:
             raise RoomprintError(f"{path} names nodes but has no take column. Add one, to group their files.")
         return [(_name(row), [row]) for row in table.rows]
     groups: dict[str, list[Row]] = {}
     for row in table.rows:
-        groups.setdefault(row.text("take").casefold(), []).append(row)
+        rows = groups.setdefault(row.name("take").casefold(), [])
+        if rows and not by_node:
+            raise RoomprintError(
+                f"{row.where}: take {_name(row)} has several files. Say in a node column whose each is."
+            )
+        rows.append(row)
     return [(_name(rows[0]), rows) for rows in groups.values()]
 
 
@@ -130,7 +135,7 @@ def _stereo_files(groups: list[tuple[str, list[Row]]], folder: Path) -> list[Rec
     for name, rows in groups:
         parts: dict[tuple[str, ...], Path] = {}
         for row in rows:
-            node = spellings.setdefault(row.text("node").casefold(), row.text("node"))
+            node = spellings.setdefault(row.name("node").casefold(), row.name("node"))
             path, channels = _audio_file(row, folder)
             if channels != 2:
                 raise RoomprintError(

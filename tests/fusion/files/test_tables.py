@@ -81,6 +81,8 @@ def test_stereo_files_are_grouped_by_take_and_a_node_may_be_absent(saved):
         (f"file,x,y\n{'n' * 300}.wav,1,2\n", "line 2: there is no audio file"),
         ("file,x,y\nfour.wav,1,2\na.wav,1,3\nb.wav,1,4\n", "line 2: .*four.wav has 4 channels"),
         ("node,file\ndoor,a.wav\nsofa,b.wav\n", "no take column"),
+        ("take,file\np,a.wav\np,b.wav\n", "line 3: take p has several files"),
+        ("take,node,file\np,do\x1bor,a.wav\n", "control characters"),
         ("take,node,file\np,door,four.wav\n", "a stereo file"),
         ("take,node,file\np,door,a.wav\np,door,b.wav\n", "line 3: take p lists door twice"),
         ("take,node,file\np,door,a.wav\np,sofa,a.wav\n", "line 3: take p lists .*a.wav twice"),
