@@ -10,12 +10,12 @@ LAG_STEP_S = 1 / (UPSAMPLING * RATE)
 _REACH = round(MAX_TDOA_S / LAG_STEP_S)
 LAGS_S = np.arange(-_REACH, _REACH + 1) * LAG_STEP_S
 _PHASES = 2 * np.pi * FREQUENCIES[:, None] * LAGS_S
-_STEERING = np.stack([np.cos(_PHASES), -np.sin(_PHASES)], axis=1).reshape(-1, len(LAGS_S)).astype(np.float32)
+STEERING = np.stack([np.cos(_PHASES), -np.sin(_PHASES)], axis=1).reshape(-1, len(LAGS_S)).astype(np.float32)
 
 
 def correlation(cross: Complexes) -> Floats:
     """Σ_f Re(cross · e^{2πifτ}) at each τ of LAGS_S. cross: (..., N_BINS). Returns (..., n_lags)."""
-    return np.asarray(np.ascontiguousarray(cross, np.complex64).view(np.float32) @ _STEERING)
+    return np.asarray(np.ascontiguousarray(cross, np.complex64).view(np.float32) @ STEERING)
 
 
 def strongest_delay(cross: Complexes, limit_s: float = MAX_TDOA_S) -> Floats:
