@@ -8,10 +8,14 @@ from collections.abc import Coroutine
 from typing import Any
 
 
-def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
+def log_to_stderr() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     for package in ("node", "fusion"):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    log_to_stderr()
 
     async def main() -> None:
         task = asyncio.create_task(work)

@@ -89,6 +89,8 @@ async def run_node(
             await waiter.wait(node.wake_at)
             while readable(socket):
                 node.receive(time.monotonic(), socket.recv())
+                if not answered:
+                    socket.disable_monitor()  # unread events would in the end block the socket
                 answered = True
             now = time.monotonic()
             if now >= node.wake_at:
@@ -106,7 +108,9 @@ async def run_node(
                 if await converse(socket, waiter):
                     if not node.finished:
                         commentary.link(logging.WARNING, "the centre has gone silent; reconnecting")
-                elif not node.finished:
+                elif node.finished:
+                    log.warning("the audio has ended, and %s", diagnose(monitor, addresses.current))
+                else:
                     commentary.link(logging.WARNING, f"{diagnose(monitor, addresses.current)} Still trying.")
                     addresses.move_on()
                     addresses.search()

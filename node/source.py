@@ -21,14 +21,21 @@ class Block:
 
 
 class AudioSource(Protocol):
-    """origin: the Unix time of a file's first sample; None for live audio.
-    finished: no more audio will come. overflows, reopenings: how often audio, and the card, were lost.
-    """
+    @property
+    def origin(self) -> float | None:
+        """The Unix time of a file's first sample; None for live audio."""
 
-    origin: float | None
-    finished: bool
-    overflows: int
-    reopenings: int
+    @property
+    def finished(self) -> bool:
+        """No more audio will come."""
+
+    @property
+    def overflows(self) -> int:
+        """How often audio was lost."""
+
+    @property
+    def reopenings(self) -> int:
+        """How often the sound card was lost."""
 
     def read(self, now: float) -> list[Block]:
         """What was captured since the last call, maybe nothing. It never blocks."""

@@ -12,6 +12,7 @@ from node.step import STEP_S
 MIN_WAIT_S = 0.1
 MAX_WAIT_S = 0.25
 WAIT_PER_DELAY = 1.5
+SPREAD_S = 0.05  # when even the first node is late, the others get this long to follow it
 PEAK_MEMORY = math.exp(-STEP_S / 20)  # per step: a link that stalled is likely to do so again soon
 PATIENCE_S = 0.5  # a node that has sent nothing timely for this long holds up the others no more
 EARLY_S = 0.1  # no estimate of the clock is so far off that an honest step comes earlier
@@ -35,6 +36,7 @@ class Aligner:
         self._pending: dict[int, dict[str, Arrival]] = {}
         self._paces: dict[str, _Pace] = {}
         self._released = -1
+        self._least_delay_s = 0.0
 
     def judge(self, clock: float, name: str, index: int) -> str | None:
         """Why a step cannot be real and new: "future", "stale" or "duplicate"; or None."""
@@ -50,7 +52,9 @@ class Aligner:
         pace = self._paces.setdefault(name, _Pace())
         pace.newest = index
         pace.peak_delay_s = max(arrival.delay_s, PEAK_MEMORY * pace.peak_delay_s)
-        if arrival.delay_s <= MAX_WAIT_S:
+        if index > self._released and index not in self._pending:
+            self._least_delay_s = arrival.delay_s
+        if arrival.delay_s <= max(MAX_WAIT_S, self._least_delay_s + SPREAD_S):
             pace.timely_at = clock
         if index <= self._released:
             return False
@@ -74,7 +78,9 @@ class Aligner:
         if not self._pending:
             return math.inf
         index = min(self._pending)
-        return step_end(index) + (MAX_WAIT_S if self._starting(index) else self.wait_s(clock))
+        wait_s = MAX_WAIT_S if self._starting(index) else self.wait_s(clock)
+        first = next(iter(self._pending[index].values()))
+        return step_end(index) + max(wait_s, first.delay_s + SPREAD_S)
 
     def release(self, clock: float, connected: Collection[str]) -> Iterator[tuple[int, dict[str, Arrival]]]:
         """The steps that are complete, or have waited long enough."""

@@ -29,6 +29,12 @@ def recording_files(path: Path) -> list[Path]:
     return files
 
 
+def site_of(path: Path) -> Site | None:
+    """The site that `path` is, or whose recordings it is or is among."""
+    path = path.resolve()
+    return next((site for site in map(Site, (path, *path.parents[:2])) if site.keys_file.exists()), None)
+
+
 def replay(
     path: Path, model: Model | None = None, method: str | None = None
 ) -> Iterator[tuple[Tick, Tracking | None]]:

@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,7 +48,8 @@ def write_private(path: Path, text: str) -> None:
         file.write(text.encode())
         if os.geteuid() == 0:  # under sudo, the service that owns the folder must still be able to read it
             folder = path.parent.stat()
-            os.fchown(file.fileno(), folder.st_uid, folder.st_gid)
+            with suppress(OSError):
+                os.fchown(file.fileno(), folder.st_uid, folder.st_gid)
 
 
 class Site:
@@ -120,7 +121,8 @@ class Site:
 
     def install_model(self, content: bytes, replaced: bytes | None = None) -> None:
         """Makes a model the current one. replaced: the model to roll back to, if not the current file."""
-        self.models.mkdir(mode=0o700, exist_ok=True)
+        with suppress(OSError):  # writing then fails too, with the remedy
+            self.models.mkdir(mode=0o700)
         if replaced is None and self.model.exists():
             replaced = self.model.read_bytes()
         # Both are on disk before either is renamed, so a full disk changes nothing.

@@ -27,6 +27,18 @@ bind = "{bind}"
 # [recording]
 # enabled = true
 # max_mb = 1000
+
+# The dashboard. Off loopback it asks for a token.
+# [http]
+# listen = "127.0.0.1:8750"
+
+# Named parts of the room, with events when a talker enters or leaves.
+# [[zones]]
+# name = "sofa"
+# polygon = [[1.0, 1.0], [3.0, 1.0], [3.0, 2.0], [1.0, 2.0]]
+
+# [mqtt]
+# host = "broker.local"
 """
 
 

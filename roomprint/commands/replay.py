@@ -8,12 +8,23 @@ def command(
     recording: Annotated[Path, typer.Argument(help="A recording, a folder of them, or a site.")],
     model: Annotated[Path | None, typer.Option(help="Use this model in place of the recorded ones.")] = None,
     method: Annotated[str | None, typer.Option(help="Use this tracker in place of the recorded one.")] = None,
+    http: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Show it on the dashboard, with pause and seek.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
     """Track a recording again. With no --model or --method, it gives the centre's own track."""
     from fusion.centre.printing import line_of
-    from fusion.centre.replay import positions
+    from fusion.centre.replay import positions, replay, site_of
     from fusion.model_file import load_model
+    from node.process import log_to_stderr
 
-    for tick in positions(recording, load_model(model) if model else None, method):
+    log_to_stderr()
+    other = load_model(model) if model else None
+    if http:
+        from fusion.monitor.player import show
+
+        show(replay(recording, other, method), site_of(recording), http)
+        return
+    for tick in positions(recording, other, method):
         print(line_of(tick, as_json), flush=True)

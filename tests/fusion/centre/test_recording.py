@@ -1,0 +1,117 @@
+import errno
+import io
+
+import msgspec
+import numpy as np
+import pytest
+
+from fusion.centre import recorder as recorder_module
+from fusion.centre.recorder import Recorder
+from fusion.centre.recording import HEADER, KIND, files_in
+from fusion.centre.replay import positions, replay
+from fusion.centre.tracking import Tracking
+from fusion.model_file import model_bytes
+from node.errors import RoomprintError
+
+
+def record(net, folder, until, recorder=None, max_bytes=10**9):
+    recorder = recorder or Recorder(folder, max_bytes, pytest.fail)
+    before = len(net.ticks)
+    for tick in net.run(until).ticks[before:]:
+        recorder.write(tick, net.centre.tracking)
+    return recorder
+
+
+def lines(ticks):
+    return [tick.fields() for tick in ticks if tick.estimate]
+
+
+def test_replay_gives_the_original_track_through_losses_swaps_and_a_left_out_node(rig, other_model, tmp_path):
+    net = rig()
+    recorder = record(net, tmp_path, 0.8)
+    net.cut, net.centre.left_out = {"node1"}, {"node2": "moved"}
+    record(net, tmp_path, 1.3, recorder)
+    net.cut = set()
+    net.centre.use(net.now, Tracking(other_model, "knn-kf"))
+    record(net, tmp_path, 2.3, recorder).close()
+    assert lines(positions(tmp_path)) == lines(net.ticks)
+    assert all(not file.stat().st_mode & 0o077 for file in tmp_path.iterdir())
+
+
+def test_replay_with_another_model_and_method_is_what_they_would_have_given(rig, other_model, tmp_path):
+    record(rig(with_model=False), tmp_path, 2).close()
+    with pytest.raises(RoomprintError, match="--model"):
+        list(positions(tmp_path))
+    net = rig(with_model=False)
+    net.centre.use(0, Tracking(other_model, "knn-kf"))
+    expected = [tick.estimate.position for tick in net.run(2).ticks]
+    got = [tick.estimate.position for tick in positions(tmp_path, other_model, "knn-kf")]
+    np.testing.assert_allclose(got, expected, atol=1e-6)
+
+
+def test_files_rotate_under_the_cap_and_each_can_be_replayed_alone(rig, tmp_path):
+    (tmp_path / "keep.rec").write_bytes(HEADER)
+    net = rig(with_model=False)
+    record(net, tmp_path, 2.3, max_bytes=200_000).close()
+    *files, kept = files_in(tmp_path)
+    assert kept.name == "keep.rec" and not files[0].name.startswith("000001")
+    assert 150_000 < sum(file.stat().st_size for file in files) <= 200_000
+    indices = [tick.index for file in files for tick, _ in replay(file)]
+    assert indices == [tick.index for tick in net.ticks[-len(indices) :]]
+
+
+def test_the_tracker_runs_on_from_file_to_file(rig, model, tmp_path):
+    net, recorder = rig(), None
+    for until in (1, 2):
+        recorder = record(net, tmp_path, until, recorder)
+        recorder.close()
+    assert len(files_in(tmp_path)) == 2 and lines(positions(tmp_path)) == lines(net.ticks)
+    assert files_in(tmp_path)[1].stat().st_size > len(model_bytes(model))
+
+
+@pytest.mark.parametrize("damage", ["cut", "zeros", "flipped"])
+def test_a_damaged_recording_opens_up_to_its_last_whole_record(rig, tmp_path, caplog, damage):
+    net = rig()
+    record(net, tmp_path, 1).close()
+    (file,) = files_in(tmp_path)
+    whole = file.read_bytes()
+    end = {"cut": b"", "zeros": bytes(5000), "flipped": bytes([whole[-1000] ^ 1]) + whole[-999:]}[damage]
+    file.write_bytes(whole[:-1000] + end)
+    assert lines(positions(file)) == lines(net.ticks[:-1])
+    assert "cut or damaged" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        (b"", "no whole step"),
+        (HEADER[:9], "no whole step"),
+        (b"RIFF" + bytes(400), "not a roomprint recording"),
+        (msgspec.msgpack.encode({"kind": KIND, "format": 2, "more": 1}), "newer"),
+    ],
+)
+def test_other_files_are_refused_clearly(tmp_path, content, named):
+    (tmp_path / "a.rec").write_bytes(content)
+    with pytest.raises(RoomprintError, match=named):
+        list(positions(tmp_path / "a.rec"))
+
+
+def test_a_full_disk_is_reported_once_and_recording_resumes(rig, tmp_path, monkeypatch):
+    class Disk(io.FileIO):
+        full = False
+
+        def write(self, data):
+            if Disk.full:
+                super().write(data[:100])
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data)
+
+    monkeypatch.setattr(recorder_module, "open", Disk, raising=False)
+    monkeypatch.setattr(recorder_module, "RETRY_S", 0)
+    net, reports = rig(with_model=False), []
+    recorder = Recorder(tmp_path, 10**9, reports.append)
+    for Disk.full, until in ((False, 0.5), (True, 1), (False, 1.5)):
+        record(net, tmp_path, until, recorder)
+    recorder.close()
+    assert len(reports) == 2 and "No space" in reports[0] and len(files_in(tmp_path)) == 2
+    assert len(list(replay(tmp_path))) == len(net.ticks) - len(net.between(0.48, 0.98))
