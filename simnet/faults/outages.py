@@ -35,6 +35,7 @@ class _Fault:
     during: Callable[[], AbstractContextManager[None]]
     seconds: float
     lost: Sequence[str]
+    restarted: str | None = None
 
 
 @contextmanager
@@ -48,7 +49,9 @@ def _faults(network: LiveNetwork, sandbox: Sandbox | None, quick: bool) -> Itera
     names = list(network.cables)
     down_s, partition_s = (1.5, 2.0) if quick else (DOWN_S, PARTITION_S)
     for title, name, lost in ("a node", names[0], names[:1]), ("the centre", CENTRE, names):
-        yield _Fault(f"kill {title}", partial(_between, network.kill, network.restart, name), down_s, lost)
+        yield _Fault(
+            f"kill {title}", partial(_between, network.kill, network.restart, name), down_s, lost, name
+        )
         yield _Fault(f"freeze {title}", partial(_between, network.freeze, network.thaw, name), down_s, lost)
     if sandbox:
         hosts, drop = list(network.hosts.values()), partial(sandbox.dropping, port=network.port)
@@ -108,6 +111,7 @@ def drill(
             fresh_looks += silent and _looks_fresh(network)
             ended = time.time()
         back_s = time_to_recover(network)
+        start_up_s = network.cpu_seconds(fault.restarted) if fault.restarted else None
         network.wait_until(time.time() - network.start_at + REST_S)
         # Sound that a buffer held may still come in time after the repair. Anything older is a ghost.
         ghosts += sum(
@@ -120,7 +124,11 @@ def drill(
                 f"{fault.title}: steps published meanwhile", 100 * score.published.mean(), "%", at_least=95
             )
             yield Figure(f"{fault.title}: error meanwhile", score.rmse, "m")
+            yield Figure(f"{fault.title}: nodes per step meanwhile", score.n_nodes.mean())
+            yield Figure(f"{fault.title}: latency meanwhile, p99", score.latency(99), "ms")
         yield Figure(f"{fault.title}: all nodes are back after", back_s, "s", at_most=BACK_WITHIN_S)
+        if start_up_s:
+            yield Figure(f"{fault.title}: CPU time that it took to start", start_up_s, "s")
     oldest_s = max(line["received"] - line["time"] for line in list(network.positions))
     yield Figure("stale: the oldest position when it came out", oldest_s, "s", at_most=round(OLDEST_S, 3))
     yield Figure("stale: positions that name a node that was lost", ghosts, at_most=0)

@@ -88,8 +88,7 @@ class LiveNetwork:
             began = time.monotonic()
             self.restart(CENTRE)
             self.wait_for(self.status)
-            used = psutil.Process(self.processes[CENTRE].pid).cpu_times()
-            self._slowdown = (time.monotonic() - began) / (used.user + used.system)
+            self._slowdown = (time.monotonic() - began) / self.cpu_seconds(CENTRE)
             if self._plays:
                 self.play()
             self._stack = stack.pop_all()
@@ -132,6 +131,9 @@ class LiveNetwork:
             return dict(request(self.site, "status", timeout_s=2))
         except NoCentre:
             return None
+
+    def cpu_seconds(self, name: str) -> float:
+        return float(sum(psutil.Process(self.processes[name].pid).cpu_times()[:2]))
 
     def dashboard(self) -> str:
         """Its address, once it is served."""
