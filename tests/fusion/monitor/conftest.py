@@ -6,10 +6,24 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 
+import aiohttp
+import numpy as np
 import paho.mqtt.client as paho
 import pytest
+from playwright.async_api import async_playwright, expect
+
+from fusion.centre.hub import Hub
+from fusion.centre.machine import Centre
+from fusion.centre.tick import Tick
+from fusion.centre.tracking import Tracking
+from fusion.estimate import Estimate
+from fusion.model_file import load_model
+from fusion.monitor.service import serve
+from fusion.monitor.settings import HttpSettings
+from fusion.site.folder import Site
+from fusion.site.settings import Settings
 
 PATIENCE_S = 60
 
@@ -124,3 +138,70 @@ def broker(tmp_path, certificate):
     broker.start()
     yield broker
     broker.stop()
+
+
+@pytest.fixture(scope="session")
+def tracking(small_model):
+    return Tracking(load_model(small_model), "mmgp-kf")
+
+
+class Monitored:
+    """The monitoring service on a hub that has no sockets. Tests publish its positions."""
+
+    def __init__(self, hub, url, client):
+        self.hub, self.url, self.client = hub, url, client
+
+    async def say(self, *place, steps=20, columns=("x", "y"), **flags):
+        for _ in range(steps):
+            estimate = Estimate(np.array(place), 0.2, **flags)
+            self.hub.publish(Tick(0, time.time(), 4.0, {}, {}, columns=columns, estimate=estimate))
+            await asyncio.sleep(0.001)
+
+    async def ask(self, path, method="GET", **options):
+        async with self.client.request(method, self.url + path, **options) as reply:
+            is_json = reply.content_type == "application/json"
+            return reply.status, await (reply.json() if is_json else reply.text())
+
+
+@pytest.fixture
+async def monitored(tmp_path, until):
+    async def stop(task):
+        task.cancel()
+        await asyncio.wait([task])
+        assert task.cancelled(), task.exception()
+
+    async def monitored(tracking=None, nodes=("door",), **settings):
+        site = Site(tmp_path / "site").create()
+        settings = Settings(**{"http": HttpSettings("127.0.0.1:0")} | settings)
+        hub = Hub(Centre({name: name for name in nodes}, time.time() - time.monotonic()), site, settings)
+        if tracking:
+            hub.use(tracking)
+        task = asyncio.create_task(serve(hub))
+        stack.push_async_callback(stop, task)
+        await until(lambda: task.done() or (site.path / "dashboard.url").exists())
+        port = (site.path / "dashboard.url").read_text().strip("/\n").rpartition(":")[2]
+        url = f"{'https' if settings.http.tls else 'http'}://127.0.0.1:{port}"
+        return Monitored(hub, url, await stack.enter_async_context(aiohttp.ClientSession()))
+
+    async with AsyncExitStack() as stack:
+        yield monitored
+
+
+@pytest.fixture
+async def new_page():
+    """Opens pages in Chromium. A script error in any of them fails the test."""
+    chromium, errors = program("chromium", "chromium"), []
+    expect.set_options(timeout=1000 * PATIENCE_S)
+
+    async def new_page(url, **options):
+        page = await browser.new_page(**options)
+        page.set_default_timeout(1000 * PATIENCE_S)
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        await page.goto(url)
+        return page
+
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=chromium)
+        yield new_page
+        await browser.close()
+    assert not errors
