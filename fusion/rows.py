@@ -57,7 +57,7 @@ class RowFeed:
         return Heard(
             tuple(nodes),
             np.array([step.tdoa_s for step in usable.values()]),
-            mean_rows(kernels),
+            mean_rows(kernels, self.manifolds.weights[nodes]),
             np.where(np.isfinite(squared).any(axis=0), mean_rows(squared), np.inf),
             self.manifolds.posterior(tuple(nodes)),
         )

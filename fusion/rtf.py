@@ -15,6 +15,9 @@ from node.spectra import plain_rtf
 LEAST_SHARE = 0.1
 # Added to the noise's diagonal, relative to the noisy power: noise from one point has rank one.
 LOADING = 1e-6
+# Times the median size. Whitening follows the RTF right into the first microphone's notches, and those
+# few huge bins would decide every distance: without the limit, MRL's error tripled.
+PEAK_LIMIT = 2.0
 
 
 def plain(spectra: Complexes, noise: Complexes) -> Complexes:
@@ -49,7 +52,8 @@ def whitening(spectra: Complexes, noise: Complexes) -> Complexes:
     root = np.linalg.cholesky(noise / scale + LOADING * np.eye(2))
     whitened = np.linalg.solve(root, np.linalg.solve(root, noisy / scale).conj().mT)
     first, second = (root @ np.linalg.eigh(whitened)[1][..., -1:])[..., 0].T
-    return _ratio(second, first, (np.abs(first) > LEAST_SHARE * np.abs(second)) & (power > 0), spectra)
+    rtf = _ratio(second, first, (np.abs(first) > LEAST_SHARE * np.abs(second)) & (power > 0), spectra)
+    return np.asarray(rtf / np.maximum(np.abs(rtf) / (PEAK_LIMIT * np.median(np.abs(rtf)) + 1e-30), 1))
 
 
 def _mean(spectra: Complexes) -> Complexes:

@@ -121,7 +121,7 @@ def _delay_model(model: Model, method: str, kept: Bools | None) -> Callable[[Flo
 
 
 def _axes(labels: Floats) -> Floats:
-    """Unit vectors along which the labels vary, (n_axes, n_columns): the columns', unless the labels lie askew."""
+    """Unit vectors that span the labels, (n_axes, n_columns): the columns', unless the labels lie askew."""
     _, sizes, directions = np.linalg.svd(labels - labels.mean(axis=0), full_matrices=False)
     spanned, varying = sizes > FLAT * sizes[0], np.ptp(labels, axis=0) > 0
     return np.eye(len(varying))[varying] if spanned.sum() == varying.sum() else directions[spanned]

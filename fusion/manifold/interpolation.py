@@ -7,8 +7,8 @@ from scipy.special import softmax
 from node.arrays import Floats, Ints
 
 # ε_γ, times the usual distance between neighbouring labels. Between two labels the weight is a logistic
-# curve, which is closest to a straight line at about 0.35.
-SOFTNESS = 0.35
+# curve, whose slope halfway is then that of a straight line.
+SOFTNESS = 0.5
 
 
 def interpolate(points: Floats, anchors: Floats, labels: Floats, numbers: Ints) -> Floats:

@@ -18,6 +18,9 @@ from fusion.validation import places, rmse
 
 VERSION = 1
 MOST_DIMS = 6
+# A dimension must cut the held-out error by this factor. Spare ones are harmonics, which leave the labels
+# in order but pull takes between them onto the nearest.
+DIMENSION_COST = 1.05
 NEIGHBOURS = (3, 6, 12, 24)  # few follow a sparse curve; many bridge gaps and average noise
 
 
@@ -34,7 +37,9 @@ def _choose(prints: Prints) -> tuple[int, int, int]:
             anchors = diffusion.embedding[prints.labelled]
             for n_dims in range(1, anchors.shape[1] + 1):
                 held_out = held_out_interpolation(anchors[:, :n_dims], prints.known, numbers)
-                trials.append((rmse(held_out, prints.known), n_bins, neighbours, n_dims))
+                trials.append(
+                    (rmse(held_out, prints.known) * DIMENSION_COST**n_dims, n_bins, neighbours, n_dims)
+                )
     if problem and not trials:
         raise problem
     return min(trials)[1:]

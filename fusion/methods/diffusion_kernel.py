@@ -5,7 +5,7 @@ local covariance Σ_l, and every take k, labelled or not, gets
 
     A_kl = exp(−(c_k − c̄_l)ᵀ Σ_l⁻¹ (c_k − c̄_l) / ε),    Ã = A·S^(−1/2),    S = diag(AᵀA·1).
 
-The eigenvectors φ_j of ÃᵀÃ extend to any take as ψ_j = Ã·φ_j / √λ_j, where its neighbours' labels are averaged.
+The eigenvectors φ_j of ÃᵀÃ extend to any take as ψ_j = Ã·φ_j / √λ_j, where nearby labels are averaged.
 The autocovariance holds the source's spectrum too, so all takes must be of one steady sound.
 """
 

@@ -1,4 +1,4 @@
-"""The hybrid tracker (Laufer-Goldshtein, Talmon and Gannot, 2018): manifold propagation, TDOA observations."""
+"""The hybrid tracker (Laufer-Goldshtein, Talmon and Gannot, 2018): manifold propagation, TDOA readings."""
 
 import numpy as np
 

@@ -19,9 +19,11 @@ def _fit_pair(prints: Prints) -> Section:
     for n_bins, squared in each_band(prints.select(prints.labelled)):
         elsewhere = np.where(numbers[:, None] == numbers, np.inf, squared)
         trials.append({"n_bins": np.array(n_bins), "held_out": labels[elsewhere.argmin(axis=1)]})
-    # Held-out errors come in whole label spacings, so bands often tie; the widest is then the sharpest.
-    best = min(reversed(trials), key=lambda trial: round(rmse(trial["held_out"], labels), 9))
-    return best | {"held_out_spreads": np.ones(len(labels))}
+    errors = np.array([rmse(trial["held_out"], labels) for trial in trials])
+    # Held-out errors come in whole label spacings, so bands often tie. The lowest of them is noisy, and
+    # the widest is nearly ambiguous between labels.
+    tied = np.flatnonzero(np.isclose(errors, errors.min()))
+    return trials[int(tied[len(tied) // 2])] | {"held_out_spreads": np.ones(len(labels))}
 
 
 def _locate_pair(section: Section, takes: Prints, tests: Prints) -> Fixes:

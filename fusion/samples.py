@@ -1,0 +1,50 @@
+"""The X and y of scikit-learn's habits, as takes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fusion.files.given import Position, Sound, listed_takes, one_recording_for
+from fusion.model import Model
+from fusion.prints import Prints
+from fusion.take import Take
+from node.errors import RoomprintError
+
+Sample = Sound | Take
+
+
+def labelled_samples(
+    samples: Sequence[Sample], labels: Sequence[Position | None], rate: float | None
+) -> tuple[list[Take], tuple[str, ...]]:
+    """The takes, and the labels' columns: none if no sample has a label."""
+    if len(samples) != len(labels):
+        raise RoomprintError(
+            f"there are {len(samples)} samples but {len(labels)} labels. Give None where there is none."
+        )
+    # A take's name stands in for its sound, so that all labels are checked together; it is never opened.
+    stand_ins = [{"node": one.name} if isinstance(one, Take) else one for one in samples]
+    listed = listed_takes(zip(stand_ins, labels, strict=True), rate)
+    takes = [
+        replace(
+            one if isinstance(one, Take) else recording.take(),
+            label=None if label is None else np.array(label),
+        )
+        for one, recording, label in zip(samples, listed.recordings, listed.labels, strict=True)
+    ]
+    return takes, listed.columns
+
+
+def samples_for(model: Model, samples: Sequence[Sample], rate: float | None) -> Prints:
+    """The fingerprints of samples that a model is asked about. A silent one is an error."""
+    if not len(samples):
+        raise RoomprintError("there are no samples. Give a list of one or more sounds.")
+    prints = model.prints_of(
+        one if isinstance(one, Take) else one_recording_for(model.nodes, one, rate).take() for one in samples
+    )
+    if len(silent := np.flatnonzero(~prints.present.any(axis=1))):
+        raise RoomprintError(
+            f"sample {silent[0]} has no sound from any of the model's nodes ({', '.join(model.nodes)}). "
+            "Check the microphones and the nodes' names."
+        )
+    return prints
