@@ -61,6 +61,10 @@ class Aligner:
         self._pending.setdefault(index, {})[name] = arrival
         return True
 
+    def overlook(self, name: str) -> None:
+        """Does not wait for a node's next step, though it is used if it comes in time."""
+        self._paces[name].timely_at = -math.inf
+
     def forget(self, name: str, *, discard: bool = False) -> None:
         """Stops waiting for a node. discard: what it has delivered is not to be used either."""
         self._paces.pop(name, None)

@@ -258,6 +258,8 @@ class Centre:
             clock, peer.name, index, Arrival(step, data, delay_s, model)
         ):
             reason = "late"
+        if reason in (None, "late") and peer.flooding(self._now):
+            self._aligner.overlook(peer.name)  # most of its steps are lost in its own flood
         if reason not in ("future", "duplicate"):
             peer.count_step(self._now, index, delay_s, step, used=reason is None)
             if self.collection:

@@ -39,7 +39,7 @@ class Peer:
         self.name = name
         self.session: PeerSession | None = None
         self.heard = -math.inf
-        self.complained = -math.inf
+        self.complained = self._refused_at = -math.inf
         self._allowance, self._allowed_at = MESSAGES_PER_S, -math.inf
         self._sent_at = self._used_at = -math.inf
         self._step: Step | None = None
@@ -51,9 +51,13 @@ class Peer:
         self._allowance = min(self._allowance + (now - self._allowed_at) * MESSAGES_PER_S, MESSAGES_PER_S)
         self._allowed_at = now
         if self._allowance < cost:
+            self._refused_at = now
             return False
         self._allowance -= cost
         return True
+
+    def flooding(self, now: float) -> bool:
+        return now - self._refused_at < RECENT_S
 
     def count_step(self, now: float, index: int, delay_s: float, step: Step, *, used: bool) -> None:
         assert self.session is not None

@@ -19,14 +19,14 @@ class _Watched:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._content: bytes | None = None
+        self.content: bytes | None = None
 
     def changed(self) -> bool:
         try:
             content = self._path.read_bytes()
         except OSError:
             content = b""
-        changed, self._content = content != self._content, content
+        changed, self.content = content != self.content, content
         return changed
 
 
@@ -57,7 +57,7 @@ class Upkeep:
         while True:
             await asyncio.sleep(SETTINGS_EVERY_S)
             try:
-                if self._settings.changed():
+                if self._settings.changed() and self._settings.content:  # an editor empties it first
                     await self._apply(self._read_settings())
                 await hub.follow_model_file()
             except RoomprintError as error:

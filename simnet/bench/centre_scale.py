@@ -1,27 +1,18 @@
 """One centre with up to 64 nodes: the cost of a step, how it grows, and real time on one core."""
 
-import contextlib
-import tempfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
-import psutil
-import zmq
 
 from fusion.centre.machine import Centre
 from fusion.centre.tracking import Tracking
 from fusion.model import Model
-from fusion.model_file import save_model
-from node.config import load_config
 from node.link.messages import StepMessage
-from node.link.sockets import Context, node_socket, readable
 from node.step import STEP_S
 from simnet.figure import Figure, Options
 from simnet.network.canned import CannedNode, canned_steps
-from simnet.network.live import LiveNetwork
-from simnet.network.settings import CENTRE
+from simnet.network.loaded import JOINING_S, LoadedCentre
 from simnet.runs.experiment import Experiment
 from simnet.scenario import Calibration, Placement, Scenario, Talker
 
@@ -54,54 +45,14 @@ def _step_costs_ms(model: Model, method: str, canned: Canned, n_steps: int) -> l
     return costs[WARM_UP_STEPS:]
 
 
-def _load(network: LiveNetwork, canned: Canned, seconds: float) -> None:
-    """Each node has its own encrypted connection, straight to the centre."""
-    context: Context = zmq.Context()
-    address = f"tcp://127.0.0.1:{network.port}"
-    try:
-        links = []
-        for name, steps in canned.items():
-            socket = node_socket(context, load_config(network.config(name)), address)
-            socket.connect(address)
-            links.append((socket, CannedNode(steps)))
-        poller = zmq.Poller()
-        for socket, _ in links:
-            poller.register(socket, zmq.POLLIN)
-        end = time.monotonic() + seconds
-        while time.monotonic() < end:
-            for socket, node in links:
-                while readable(socket):
-                    node.receive(time.monotonic(), socket.recv())
-                with contextlib.suppress(zmq.Again):
-                    for data in node.advance(time.monotonic()):
-                        socket.send(data, zmq.NOBLOCK)
-            poller.poll(2)
-    finally:
-        context.destroy(linger=0)
-
-
 def _over_sockets(model: Model, method: str, canned: Canned, seconds: float) -> Iterator[Figure]:
     title = f"{method}, {len(canned)} connections"
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        save_model(model, folder / "model.npz")
-        inputs = dict.fromkeys(canned, Path())
-        arguments = ["--method", method]
-        with LiveNetwork(folder, folder / "model.npz", inputs, fusion_args=arguments, play=False) as network:
-            centre = psutil.Process(network.processes[CENTRE].pid)
-            if not psutil.MACOS:
-                for thread in centre.threads():
-                    psutil.Process(thread.id).cpu_affinity(centre.cpu_affinity()[-1:])
-            joining_s, began = 3.0, time.time()
-            centre.cpu_percent()
-            _load(network, canned, joining_s + seconds + 0.5)
-            share = centre.cpu_percent()
-    lines = [line for line in network.positions if 0 <= line["time"] - began - joining_s < seconds]
-    whole = sum(len(line["nodes"]) == len(canned) for line in lines) / round(seconds / STEP_S)
-    yield Figure(f"{title}: steps that used all nodes", 100 * whole, "%", at_least=99)
-    yield Figure(f"{title}: share of one core", share, "%", at_most=100)
-    if lines:
-        yield Figure(f"{title}: latency, p99", np.percentile([x["latency_ms"] for x in lines], 99), "ms")
+    with LoadedCentre(model, method, canned) as centre:
+        centre.play(JOINING_S)
+        load = centre.play(seconds)
+    yield Figure(f"{title}: steps that used all nodes", load.percent_using(canned), "%", at_least=99)
+    yield Figure(f"{title}: share of one core", load.cpu_percent, "%")
+    yield Figure(f"{title}: latency, p99", load.latency_ms(99), "ms")
 
 
 def run(options: Options) -> Iterator[Figure]:

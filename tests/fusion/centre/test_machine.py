@@ -169,6 +169,16 @@ def test_a_flood_costs_only_the_flooder(rig):
     assert max(tick.latency_ms for tick in net.ticks) < 2
 
 
+def test_a_node_that_floods_between_its_steps_is_not_waited_for(rig):
+    net = rig().run(0.2)
+
+    def flood():
+        for _ in range(50):
+            net.centre.receive(net.now, "node4", net.route("node4"), b"")
+
+    assert max(tick.latency_ms for tick in net.run(2.1, flood).between(1, 2)) < 2
+
+
 VALUES = (
     st.none() | st.integers(-(2**63), 2**63) | st.floats() | st.text() | st.binary() | st.lists(st.floats())
 )
