@@ -13,7 +13,7 @@ from fusion.take import Take
 from node.arrays import Floats
 from node.audio_file import read_audio
 from node.step import RATE
-from simnet.acoustics.stage import LEAD_IN, SPEECH_RMS
+from simnet.acoustics.studio import LEAD_IN, SPEECH_RMS
 from simnet.scenario import Speech
 from simnet.speech.voices import Voices, split_voices
 

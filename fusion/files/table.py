@@ -134,7 +134,7 @@ def _table(path: Path, header: list[tuple[str, str]], records: Iterator[tuple[in
     if len(set(columns)) < len(columns):
         repeated = next(name for i, name in enumerate(columns) if name in columns[:i])
         raise RoomprintError(f"{path} has two columns named {repeated}. Rename or delete one.")
-    rows = []
+    rows: list[Row] = []
     for line, cells in records:
         where = f"{path}, line {line}"
         is_comment = cells[0] == "#" or cells[0].startswith("# ")
