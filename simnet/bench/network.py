@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from node.step import STEP_S
 from simnet.figure import Figure, Options
 from simnet.network.settings import CENTRE, Network
 from simnet.runs import real_time, virtual_time
@@ -30,6 +31,9 @@ def run(options: Options) -> Iterator[Figure]:
     yield Figure("clean: steps published", 100 * clean.published.mean(), "%", at_least=99)
     yield Figure("clean: latency, median", clean.latency(50), "ms")
     yield Figure("clean: latency, p99", clean.latency(99), "ms", at_most=25)
+    # The centre times itself. This is the same, as timed by the program that reads its output.
+    seen_ms = [1000 * (line["received"] - line["time"] - STEP_S / 2) for line in network.positions]
+    yield Figure("clean: latency to a reader of stdout, p99", float(np.percentile(seen_ms, 99)), "ms")
     yield Figure("a node: share of a core", max(map(usage.cpu_percent, names)), "%", at_most=3)
     yield Figure("a node: resident memory", max(map(usage.memory_mb, names)), "MB", at_most=80)
     yield Figure("a node: upload", max(map(outcome.upload_kb_s, names)), "kB/s")

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from node.errors import RoomprintError
 from node.link.messages import STALE_S
 from node.step import STEP_S
 from simnet.faults.sandbox import Sandbox
@@ -82,9 +83,9 @@ def time_to_recover(network: LiveNetwork) -> float:
     return GIVE_UP_S
 
 
-def _looks_fresh(network: LiveNetwork) -> bool:
+def _looks_fresh(dashboard: str, timeout_s: float = 1.0) -> bool:
     """Whether the centre's HTTP interface offers a position as current. A dead or frozen one offers none."""
-    connection = HTTPConnection(urlsplit(network.dashboard()).netloc, timeout=0.3)
+    connection = HTTPConnection(urlsplit(dashboard).netloc, timeout=timeout_s)
     try:
         connection.request("GET", "/api/position")
         position = msgspec.json.decode(connection.getresponse().read())
@@ -102,13 +103,15 @@ def drill(
     yield Figure(
         "before any fault: error", score_between(experiment, network, 0, time.time() - STALE_S).rmse, "m"
     )
-    ghosts = fresh_looks = 0
+    dashboard, ghosts, fresh_looks = network.dashboard(), 0, 0
+    if not _looks_fresh(dashboard, timeout_s=10):
+        raise RoomprintError("the centre offers no fresh position, even before any fault.")
     for fault in _faults(network, sandbox, quick):
         silent = len(fault.lost) == len(network.cables)
         with fault.during():
             began = time.time()
             network.wait_until(began - network.start_at + fault.seconds)
-            fresh_looks += silent and _looks_fresh(network)
+            fresh_looks += silent and _looks_fresh(dashboard)
             ended = time.time()
         back_s = time_to_recover(network)
         start_up_s = network.cpu_seconds(fault.restarted) if fault.restarted else None

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Any, Self, TypeVar
@@ -136,9 +136,11 @@ class LiveNetwork:
         return float(sum(psutil.Process(self.processes[name].pid).cpu_times()[:2]))
 
     def dashboard(self) -> str:
-        """Its address, once it is served."""
+        """Its address, once it is served, with the token if it needs one."""
         file = self.site.path / URL_FILE
         self.wait_for(file.exists)
+        with suppress(RoomprintError):  # on loopback there is no token
+            return str(request(self.site, "dashboard-link"))
         return file.read_text().strip()
 
     def wait_for(self, condition: Callable[[], Found | None], timeout_s: float = PATIENCE_S) -> Found:

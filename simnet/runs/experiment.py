@@ -90,7 +90,8 @@ class Experiment:
         return np.array([one.position[:2] for one in offline.track(self.model, [self.walk.audio], method)])
 
     def summary(self, outcome: Outcome, method: str | None) -> dict[str, float | str]:
-        return outcome.score.figures() | {
+        return {
+            **outcome.score.figures(),
             "nodes": len(self.nodes),
             "method": method or self.model.report.tracker,
             "upload_kb_s": round(max(map(outcome.upload_kb_s, self.names)), 1),

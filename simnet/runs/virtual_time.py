@@ -155,6 +155,8 @@ class _World:
 
     def _advance_centre(self, centre: Centre) -> None:
         self.lines += [tick.fields() for tick in centre.advance(self._now) if tick.estimate]
+        if centre.tracking and centre.tracking.failure:
+            raise centre.tracking.failure
         for route, data in centre.outgoing():
             if host := self._routes.get(route):
                 arrival = host.cable.down.arrival(self._now, len(data) + FRAMING_BYTES)

@@ -8,11 +8,11 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from fusion import methods
 from node.errors import RoomprintError
@@ -20,8 +20,9 @@ from simnet.runs.experiment import Progress, unwatched
 from simnet.scenario import Scenario
 from simnet.scenario_file import scenario_from
 
-MAX_RUNS = 20_000  # a day's work for a few dozen cores, and a minute to check before it starts
+MAX_RUNS = 20_000  # days of one core's work, and minutes to check before it starts
 METHOD = "method"  # the one key that is not the scenario's
+PACKAGES = ("node", "fusion", "simnet")
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -75,26 +76,35 @@ def plan(
         )
     for method in grid.get(METHOD, ()):
         methods.tracker_maker(method)
-    release, runs = version("roomprint"), []
+    code, runs = _code_digest(), list[Run]()
     for chosen in itertools.product(*grid.values()):
+        progress("Checking the runs", len(runs), count)
         values = dict(zip(grid, chosen, strict=True))
-        for offset in range(seeds):
-            progress("Checking the runs", len(runs), count)
-            scenario = _scenario(table, folder, values, offset)
-            method = values.get(METHOD)
-            identity = msgspec.json.encode([release, scenario, method, _stamps(scenario)], order="sorted")
-            name = hashlib.sha256(identity).hexdigest()[:16]
-            runs.append(Run(name, values | {"seed": scenario.seed}, scenario, method))
+        first, method = _scenario(table, folder, values), values.get(METHOD)
+        stamps = _stamps(first)
+        for seed in range(first.seed, first.seed + seeds):
+            scenario = replace(first, seed=seed)
+            identity = msgspec.json.encode([code, scenario, method, stamps], order="sorted")
+            runs.append(
+                Run(hashlib.sha256(identity).hexdigest()[:16], values | {"seed": seed}, scenario, method)
+            )
     return runs
 
 
-def _scenario(table: Mapping[str, Any], folder: Path, values: Mapping[str, Any], offset: int) -> Scenario:
+def _code_digest() -> str:
+    """Whoever changes a method and sweeps again must not be handed the old results."""
+    digest, root = hashlib.sha256(), Path(__file__).parents[2]
+    for path in sorted(path for package in PACKAGES for path in (root / package).rglob("*")):
+        if path.is_file() and "__pycache__" not in path.parts:
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _scenario(table: Mapping[str, Any], folder: Path, values: Mapping[str, Any]) -> Scenario:
     changed = copy.deepcopy(dict(table))
     for key, value in values.items():
         if key != METHOD:
             _assign(changed, key, copy.deepcopy(value))
-    if offset:  # the first seed has been checked by now
-        changed["seed"] = changed.get("seed", Scenario().seed) + offset
     try:
         return scenario_from(changed, folder)
     except RoomprintError as error:

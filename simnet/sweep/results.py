@@ -63,7 +63,8 @@ def _cell(value: Any) -> str:
 
 
 def write_table(rows: Sequence[Row], path: Path) -> None:
-    columns = list(max(rows, key=len))
+    fullest = max(rows, key=len)  # a failed run has no measures
+    columns = list(fullest)
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))

@@ -1,9 +1,11 @@
 """Running jobs on this machine's cores or on a Dask cluster, so that one that dies takes no other with it."""
 
+import logging
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
+from importlib.metadata import version
 from typing import Protocol, TypeVar
 
 import joblib
@@ -16,6 +18,7 @@ Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 CONNECT_TIMEOUT_S = 10
+log = logging.getLogger(__name__)
 
 
 class Workers(Protocol):
@@ -88,8 +91,19 @@ class ClusterWorkers:
                 "that `dask scheduler` printed."
             ) from error
         with client:
+            self._check(client.run(version, "roomprint", on_error="return"))
             futures = {client.submit(work, job, pure=False): job for job in jobs}
             for future in distributed.as_completed(futures):
                 if future.status == "cancelled":
                     raise RoomprintError(f"the scheduler at {self.scheduler} was lost. Run the sweep again.")
                 yield futures[future], future.result() if future.status == "finished" else None
+
+    def _check(self, versions: Mapping[str, object]) -> None:
+        if not versions:
+            log.warning("The scheduler at %s has no workers yet. Waiting for some.", self.scheduler)
+        for worker, found in versions.items():
+            if found != version("roomprint"):
+                has = f"roomprint {found}" if isinstance(found, str) else "no roomprint"
+                raise RoomprintError(
+                    f"the worker at {worker} has {has}. Install {version('roomprint')} on it."
+                )
