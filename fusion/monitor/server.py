@@ -1,5 +1,6 @@
 """The HTTP server: where it listens, and how it answers a mistake."""
 
+import asyncio
 import errno
 import logging
 import socket
@@ -8,6 +9,7 @@ import sys
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import segno
 from aiohttp import web
@@ -20,6 +22,9 @@ from fusion.monitor.settings import DEFAULT_HTTP_PORT, HttpSettings, split_addre
 from node.errors import RoomprintError
 
 MAX_REQUEST_BYTES = 16_384
+MAX_CONNECTIONS = 400  # of the usual 1024 descriptors: the rest stay for nodes, takes and models
+IDLE_S = 20.0
+HANDSHAKE_S = 5.0
 _MISTAKES = {
     404: "there is no such path. Try /, /api/position, /api/nodes, /api/status, /metrics or /healthz.",
     405: "this path does not take that method. The Allow header names those that it does.",
@@ -41,12 +46,14 @@ class Server:
         host, port = split_address(settings.listen or str(DEFAULT_HTTP_PORT))
         self._tls = _tls_context(settings, site)
         # Further names on loopback mean a proxy in front, which others reach.
-        token = None if is_loopback(host) and not settings.hosts else site_token(site)
-        self._access = Access(token, (host, *settings.hosts))
+        names = [*settings.hosts, *filter(None, [urlsplit(settings.url or "").hostname])]
+        token = None if is_loopback(host) and not names else site_token(site)
+        self._access = Access(token, (host, *names))
         self._socket = _listen(host, port, or_any_port=settings.listen is None)
         shown = settings.hosts[0] if settings.hosts else _best_address(host)
         shown = f"[{shown}]" if ":" in shown else shown
-        self.url = f"{'https' if self._tls else 'http'}://{shown}:{self._socket.getsockname()[1]}/"
+        direct = f"{'https' if self._tls else 'http'}://{shown}:{self._socket.getsockname()[1]}"
+        self.url = f"{(settings.url or direct).rstrip('/')}/"
         self.link = token and f"{self.url}?token={token}"
 
     def announce(self) -> None:
@@ -65,14 +72,30 @@ class Server:
         app.add_routes(routes)
         app.on_response_prepare.append(_add_headers)
         # No access log: a token passes through one URL.
-        runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=0.5, keepalive_timeout=75)
+        runner = web.AppRunner(
+            app, access_log=None, logger=log, shutdown_timeout=0.5, keepalive_timeout=IDLE_S
+        )
+        await runner.setup()
+        protocols = runner.server
+        assert protocols is not None
+
+        def admit() -> asyncio.Protocol:
+            return protocols() if len(protocols.connections) < MAX_CONNECTIONS else _TurnedAway()
+
+        loop = asyncio.get_running_loop()
+        listening = await loop.create_server(
+            admit, sock=self._socket, ssl=self._tls, ssl_handshake_timeout=HANDSHAKE_S if self._tls else None
+        )
         try:
-            await runner.setup()
-            await web.SockSite(runner, self._socket, ssl_context=self._tls).start()
             yield
         finally:
+            listening.close()
             await runner.cleanup()
-            self._socket.close()
+
+
+class _TurnedAway(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        transport.close()
 
 
 @web.middleware

@@ -1,6 +1,7 @@
 """The [http], [mqtt] and [[zones]] tables of a site's settings. Paths are relative to the site."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -17,11 +18,13 @@ Seconds = Annotated[float, Meta(ge=0, le=86_400)]
 class HttpSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """listen: "HOST:PORT" or "off". Unset, it is loopback, on any port if the usual one is taken.
     hosts: names under which the dashboard is reached, besides this machine's own.
+    url: the address that people open, if a proxy stands in front.
     tls: serve HTTPS with `certificate` and `key`, which are PEM files.
     """
 
     listen: str | None = None
     hosts: tuple[str, ...] = ()
+    url: str | None = None
     tls: bool = False
     certificate: str | None = None
     key: str | None = None
@@ -29,6 +32,10 @@ class HttpSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     def __post_init__(self) -> None:
         if self.listen not in (None, "off"):
             split_address(self.listen)
+        if not all(re.fullmatch(r"[\w.-]+", host) for host in self.hosts):
+            raise ValueError('`hosts` are bare names, such as "lounge.example.org", with no port')
+        if self.url is not None and not re.fullmatch(r"https?://[\w.-]+(:\d+)?(/[^?#]*)?", self.url):
+            raise ValueError('`url` must be an address such as "https://lounge.example.org/"')
         if self.tls and not (self.certificate and self.key):
             raise ValueError("`tls = true` needs `certificate` and `key`, two PEM files")
         if not self.tls and (self.certificate or self.key):
@@ -52,7 +59,7 @@ class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     positions_per_s: Annotated[float, Meta(gt=0, le=32)] = 2.0
 
     def __post_init__(self) -> None:
-        if "/" in self.host or self.host.count(":") == 1:
+        if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|(\w*:){2}[\w:.%]*", self.host, re.ASCII):
             raise ValueError("`host` is a bare name or address: give the rest as `port` and `tls`")
         if self.password and self.password_file:
             raise ValueError("give `password` or `password_file`, not both")
@@ -86,7 +93,7 @@ class ZoneSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
     def __post_init__(self) -> None:
         zone = f"zone {self.name!r}"
-        if not self.name.strip() or not self.name.isprintable():
+        if not self.name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f]", self.name):
             raise ValueError(f"{zone} needs a name of visible characters")
         if not all(math.isfinite(v) for corner in (*self.polygon, self.azimuth or ()) for v in corner):
             raise ValueError(f"{zone} has a coordinate that is not a finite number")

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 from rich.console import Console
 
-from fusion.monitor import feed, overview
+from fusion.monitor import feed, overview, server
 from fusion.monitor.latency import LatencyHistory
 from fusion.monitor.server import Server
 from fusion.monitor.settings import HttpSettings, MqttSettings, ZoneSettings
@@ -176,6 +176,25 @@ async def test_tls_can_be_switched_on(monitored, certificate):
     trusting = ssl.create_default_context(cafile=certificate[0])
     async with centre.client.ws_connect(f"{centre.url}/api/feed", ssl=trusting) as viewer:
         assert any("scene" in message for message in await viewer.receive_json())
+
+
+async def test_idle_connections_cannot_use_up_the_centres_descriptors(monitored, monkeypatch):
+    monkeypatch.setattr(server, "MAX_CONNECTIONS", 3)
+    centre = await monitored()
+    links = [await asyncio.open_connection("127.0.0.1", centre.url.rpartition(":")[2]) for _ in range(3)]
+    for reader, writer in links:
+        writer.write(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert b" 200 " in await reader.readline()
+    with pytest.raises(aiohttp.ClientConnectionError):
+        await centre.ask("/healthz")
+    for _, writer in links:
+        writer.close()
+
+
+async def test_behind_a_proxy_the_link_is_the_public_one(tmp_path):
+    proxied = Server(HttpSettings(":0", url="https://room.example/lounge"), tmp_path)
+    async with proxied.serving([]):
+        assert proxied.link.startswith("https://room.example/lounge/?token=")
 
 
 def test_a_port_in_use_or_a_missing_certificate_is_named(tmp_path):

@@ -96,6 +96,8 @@ def test_editing_zones_leaves_only_those_that_changed():
         (HttpSettings, 'listen = "localhost:99999"', "HOST:PORT"),
         (HttpSettings, "tls = true", "certificate"),
         (HttpSettings, 'certificate = "a.pem"', "tls = true"),
+        (HttpSettings, 'hosts = ["lounge:8750"]', "no port"),
+        (MqttSettings, 'host = "broker..lan"', "bare name"),
         (MqttSettings, 'host = "mqtt://broker"', "bare name"),
         (MqttSettings, 'host = "broker"\ntopic = "home/#"', "no \\+ or #"),
         (MqttSettings, 'host = "broker"\nca_file = "ca.pem"', "tls = true"),
