@@ -1,5 +1,8 @@
 """The real capture code, on private sound servers."""
 
+import contextlib
+import csv
+import json
 import os
 import shutil
 import signal
@@ -13,11 +16,17 @@ import numpy as np
 import pytest
 import soundfile
 
+from fusion.centre.control import NoCentre, request
+from fusion.model_file import load_model
+from fusion.offline import steps_of
+from fusion.site.enrolment import enrol
+from fusion.site.folder import Site
+from fusion.take import Take
 from node import capture
 from node.capture import LiveSource
 from node.devices import portaudio
 from node.errors import RoomprintError
-from node.step import RATE
+from node.step import RATE, STEP_SAMPLES
 
 PATIENCE_S = 60
 
@@ -47,6 +56,12 @@ class Pulse:
 
     def plug_in(self):
         (self.folder / "socket").unlink(missing_ok=True)
+        (self.folder / "daemon.conf").write_text("enable-remixing = no\n")  # as a card does not mix either
+        own = {
+            "HOME": self.folder,
+            "XDG_RUNTIME_DIR": self.folder,
+            "PULSE_CONFIG": self.folder / "daemon.conf",
+        }
         modules = [
             f"module-native-protocol-unix auth-anonymous=1 socket={self.folder}/socket",
             "module-null-sink sink_name=card channels=4 rate=16000 format=s16le norewinds=1 "
@@ -55,7 +70,7 @@ class Pulse:
         self.server = subprocess.Popen(
             ["pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", "--disable-shm", "--realtime=no"]
             + [f"--load={module}" for module in modules],
-            env=os.environ | {"HOME": str(self.folder), "XDG_RUNTIME_DIR": str(self.folder)},
+            env=os.environ | {key: str(path) for key, path in own.items()},
             stderr=subprocess.DEVNULL,
         )
         wait_for((self.folder / "socket").exists)
@@ -107,6 +122,63 @@ def test_two_channels_of_a_larger_card_arrive_bit_for_bit(pulse, open_source):
     played = np.random.default_rng(0).integers(1, 9999, (RATE // 2, 4), np.int16)
     heard = heard_while_playing(open_source("PULSE", (4, 2)), pulse, played)
     np.testing.assert_array_equal(heard * 2**15, played[:, [3, 1]])
+
+
+@pytest.fixture
+def speech(small_room):
+    """One take as node1 and node3, on adjacent walls, heard it: (n_samples, 4), exact in 16 bits."""
+    row = next(csv.DictReader((small_room / "takes.csv").read_text().splitlines()))
+    samples = soundfile.read(small_room / row["file"], dtype="float32")[0][:, [0, 1, 4, 5]]
+    return np.round(2**14 * samples / np.abs(samples).max()) / 2**15
+
+
+def test_a_file_played_into_the_card_gives_the_same_position_as_the_file(
+    pulse, open_source, speech, small_model
+):
+    model = load_model(small_model)
+    speech[0] = 2**-15  # marks where the file starts
+    heard = heard_while_playing(open_source("pulse"), pulse, speech)
+    takes = [Take.from_audio("take", samples, ["node1"]) for samples in (heard, speech)]
+    live, from_file = model.locate(model.prints_of(takes))
+    assert np.linalg.norm(live.position - from_file.position) < 0.001
+
+
+@pytest.mark.system
+def test_two_nodes_on_one_card_and_their_centre_track_as_from_the_file(pulse, speech, small_model, tmp_path):
+    model, site, names = load_model(small_model), Site(tmp_path / "site"), ["node1", "node3"]
+    played = np.tile(speech, (3, 1))
+
+    def from_file(offset):
+        tracker = model.tracker()
+        delayed = np.pad(played, ((RATE + offset, 0), (0, 0)))
+        estimates = [tracker.update(steps) for steps in steps_of([delayed], names)]
+        return np.median([estimate.position[:2] for estimate in estimates if estimate.active], axis=0)
+
+    def status():
+        with contextlib.suppress(NoCentre):
+            return request(site, "status")
+
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments, **options):
+            program = subprocess.Popen([sys.executable, "-m", "roomprint", *arguments], **options)
+            stack.callback(stack.enter_context(program).terminate)
+
+        flags = ["--bind", "tcp://127.0.0.1:0", "--publish", "off", "--http", "off", "--json"]
+        track = stack.enter_context((tmp_path / "track").open("w"))
+        start("fusion", site.path, "--model", small_model, *flags, stdout=track)
+        wait_for(status)
+        for name, channels in zip(names, ["1,2", "3,4"], strict=True):
+            enrol(site, name, tmp_path / f"{name}.toml", status()["address"])
+            start("node", tmp_path / f"{name}.toml", "--device", "pulse", "--channels", channels)
+        wait_for(lambda: [node["state"] for node in status()["nodes"]] == ["up", "up"])
+        pulse.play(played).wait()
+    lines = map(json.loads, (tmp_path / "track").read_text().splitlines())
+    live = [(line["x"], line["y"]) for line in lines if line["active"] and len(line["nodes"]) == 2]
+    assert len(live) > 20
+    # Where in a step the playing starts is chance, and moves the track by centimetres.
+    expected = np.array([from_file(offset) for offset in range(0, STEP_SAMPLES, 64)])
+    assert np.linalg.norm(np.median(live, axis=0) - expected, axis=1).min() < 0.02
 
 
 def test_a_lost_card_is_reopened_and_time_goes_on(pulse, open_source, monkeypatch):

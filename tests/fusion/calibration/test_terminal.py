@@ -1,4 +1,4 @@
-"""From an empty site to a live track, by the commands that a person types, with real nodes on real sockets."""
+"""From an empty site to a live track, by the commands that a person types, with real nodes."""
 
 import asyncio
 import json
@@ -91,14 +91,14 @@ async def test_calibrating_gives_a_live_track_with_no_restart(room, rehearsal):
     assert terminal.returncode == 0
     assert len(list(room.site.takes.glob("*.take"))) == 9
 
-    errors = []
     for spot in [(3.7, 3.0), (2.7, 4.0)]:
-        room.sound, since = rehearsal.audio(spot, tester=True), time.time() + 1.2
-        status = await room.status_when(
-            lambda status, since=since: (at := status["position"]) and at["active"] and at["time"] > since
-        )
-        errors.append(math.dist((status["position"]["x"], status["position"]["y"]), spot))
-    assert max(errors) < 0.5
+        room.sound, since, seen = rehearsal.audio(spot, tester=True), time.time() + 0.7, []
+        while len(seen) < 9:
+            at = (await room.status_when(lambda status: status["position"]))["position"]
+            if at["active"] and at["time"] > since:
+                seen.append(math.dist((at["x"], at["y"]), spot))
+            await asyncio.sleep(0.1)
+        assert np.median(seen) < 0.5
 
 
 async def test_doctor_names_a_dead_channel_from_either_end_and_a_node_that_never_came(room, tmp_path):
