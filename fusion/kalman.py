@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.special import chdtri
 
 from node.arrays import Floats
 from node.step import STEP_S
 
-_CHI2_95 = chi2.ppf(0.95, [1, 1, 2, 3])
+_CHI2_95 = chdtri([1, 1, 2, 3], 0.05)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,6 @@ at its best value, the cost is
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
 
 from fusion.gaussian_process import NOISES, node_kernels
 from node.arrays import Floats
@@ -52,6 +51,8 @@ def cost(logs: Floats, squared: Floats, labels: Floats) -> tuple[float, Floats]:
 
 def refine(squared: Floats, labels: Floats, widths: Floats, noise: float) -> tuple[Floats, Floats]:
     """The most probable widths and weights, each (M,), from these widths and equal weights."""
+    from scipy.optimize import minimize  # a centre that only tracks should not wait for this import
+
     count = len(widths)
     if not np.ptp(labels, axis=0).any():
         return widths, np.ones(count)

@@ -1,7 +1,7 @@
 """Honest error: holding out whole places, and turning held-out error into a 95% radius."""
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.special import chdtri
 
 from node.arrays import Bools, Floats, Ints
 
@@ -34,5 +34,5 @@ def radius_factor(errors: Floats, spreads: Floats, n_dims: int) -> float:
     A few labels cannot show a 95th percentile, so the Gaussian value backs the observed one.
     """
     ratios = errors / spreads
-    gaussian = np.sqrt(chi2.ppf(0.95, n_dims) / n_dims * np.mean(ratios**2))
+    gaussian = np.sqrt(chdtri(n_dims, 0.05) / n_dims * np.mean(ratios**2))
     return float(max(gaussian, np.quantile(ratios, 0.9)))
