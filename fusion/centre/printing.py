@@ -1,27 +1,35 @@
 """Positions on standard output."""
 
 import os
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import msgspec
 
 from fusion.centre.spool import Spool
 from fusion.centre.tick import Tick
+from fusion.monitor.settings import ZoneSettings
+from fusion.monitor.zones import is_ignored
 
 BACKLOG = 64  # two seconds
 
 
-def line_of(tick: Tick, as_json: bool) -> str:
-    if as_json or tick.estimate is None:
-        return msgspec.json.encode(tick.fields()).decode()
-    estimate = tick.estimate
-    position = "  ".join(
-        f"{name} {value:6.2f}" for name, value in zip(tick.columns, estimate.position, strict=True)
-    )
-    flags = ["speech" if estimate.active else "pause "]
-    flags += ["outside"] * bool(estimate.outside) + ["overlap"] * bool(estimate.overlap)
+def published(tick: Tick, zones: Sequence[ZoneSettings]) -> dict[str, Any]:
+    """The tick's position as other programs get it: sound from an ignored zone is no talker."""
+    fields = tick.fields()
+    return fields | {"active": False, "ignored": True} if is_ignored(zones, fields) else fields
+
+
+def line_of(tick: Tick, zones: Sequence[ZoneSettings], as_json: bool) -> str:
+    fields = published(tick, zones)
+    if as_json:
+        return msgspec.json.encode(fields).decode()
+    position = "  ".join(f"{name} {fields[name]:6.2f}" for name in tick.columns)
+    flags = ["speech" if fields["active"] else "pause "]
+    flags += [flag for flag in ("outside", "overlap", "ignored") if fields.get(flag)]
     clock = datetime.fromtimestamp(tick.time).time().isoformat("milliseconds")
-    return f"{clock}  {position}  ± {estimate.radius95:.2f}  {' '.join(flags)}  {', '.join(tick.nodes)}"
+    return f"{clock}  {position}  ± {fields['radius95']:.2f}  {' '.join(flags)}  {', '.join(tick.nodes)}"
 
 
 class Printer:
@@ -35,9 +43,9 @@ class Printer:
         self._as_json, self._descriptor = as_json, descriptor
         self._spool = Spool(self._write, BACKLOG)
 
-    def print(self, tick: Tick) -> bool:
+    def print(self, tick: Tick, zones: Sequence[ZoneSettings]) -> bool:
         """False if the line was dropped."""
-        return self._spool.put(f"{line_of(tick, self._as_json)}\n".encode())
+        return self._spool.put(f"{line_of(tick, zones, self._as_json)}\n".encode())
 
     def close(self) -> None:
         self._spool.close()

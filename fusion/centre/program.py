@@ -20,7 +20,7 @@ from fusion.centre.control import answering
 from fusion.centre.hub import Hub
 from fusion.centre.listener import Listener, open_publisher, unix_offset
 from fusion.centre.machine import Centre
-from fusion.centre.printing import Printer
+from fusion.centre.printing import Printer, published
 from fusion.centre.services import Service, load_services, supervise
 from fusion.centre.tick import Tick
 from fusion.centre.tracking import Tracking
@@ -87,7 +87,7 @@ def _publish(hub: Hub, context: Context) -> None:
 
     def send(tick: Tick) -> None:
         if tick.estimate is not None:
-            socket.send(msgspec.json.encode(tick.fields()), zmq.NOBLOCK)
+            socket.send(msgspec.json.encode(published(tick, hub.settings.zones)), zmq.NOBLOCK)
 
     hub.listeners.append(send)
 
@@ -96,7 +96,7 @@ def _print(hub: Hub, printer: Printer, stop: Callable[[], object]) -> None:
     def show(tick: Tick) -> None:
         if printer.closed:
             stop()
-        elif tick.estimate is not None and not printer.print(tick):
+        elif tick.estimate is not None and not printer.print(tick, hub.settings.zones):
             hub.drops["unprinted"] += 1
 
     hub.listeners.append(show)

@@ -21,10 +21,12 @@ def command(
 
     log_to_stderr()
     other = load_model(model) if model else None
+    site = site_of(recording)
     if http:
         from fusion.monitor.player import show
 
-        show(replay(recording, other, method), site_of(recording), http)
+        show(replay(recording, other, method), site, http)
         return
+    zones = site.settings().zones if site else ()
     for tick in positions(recording, other, method):
-        print(line_of(tick, as_json), flush=True)
+        print(line_of(tick, zones, as_json), flush=True)

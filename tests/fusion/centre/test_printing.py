@@ -1,0 +1,24 @@
+import json
+
+import numpy as np
+
+from fusion.centre.printing import line_of
+from fusion.centre.tick import Tick
+from fusion.estimate import Estimate
+from fusion.monitor.settings import ZoneSettings
+
+ZONES = [ZoneSettings("television", ((0, 0), (1, 0), (1, 1), (0, 1)), ignore=True)]
+
+
+def speech_at(x, y):
+    return Tick(0, 1.8e9, 3.0, {}, {}, (), ("door",), ("x", "y"), Estimate(np.array([x, y]), 0.25))
+
+
+def test_sound_from_an_ignored_zone_is_published_as_no_talker():
+    inside, outside = (json.loads(line_of(speech_at(x, 0.5), ZONES, True)) for x in (0.5, 3))
+    assert (inside["active"], inside["ignored"]) == (False, True)
+    assert outside["active"] and "ignored" not in outside
+
+
+def test_the_plain_line_has_the_position_its_radius_and_the_nodes():
+    assert line_of(speech_at(3, 0.5), ZONES, False).endswith("x   3.00  y   0.50  ± 0.25  speech  door")
