@@ -14,6 +14,7 @@ from simnet.acoustics.changes import acoustic_changes
 from simnet.acoustics.enclosure import check_decay
 from simnet.acoustics.measured import MeasuredStage
 from simnet.acoustics.sounds import read_sound
+from simnet.acoustics.studio import LEAD_IN
 from simnet.network.settings import Move, RoomChange, check_names
 from simnet.placement import pair_positions, placed_nodes
 from simnet.scenario import Node, Region, Room, Scenario, Talker
@@ -42,6 +43,17 @@ def check_scenario(scenario: Scenario) -> None:
             raise RoomprintError(f"nodes[{index}].name: there is already a node {name!r}. Rename one.")
     check_names(scenario.network, scenario.events, names)
     _check_memory(scenario, len(nodes))
+    _check_events(scenario)
+
+
+def _check_events(scenario: Scenario) -> None:
+    end = LEAD_IN + paths.walk_seconds(scenario)
+    for index, event in enumerate(scenario.events):
+        if event.at_s >= end:
+            raise RoomprintError(
+                f"events[{index}].at_s = {event.at_s:g} is after the walk's end at {end:.1f} s. "
+                "Raise talker.seconds, or bring the event forward."
+            )
     for index, changed in acoustic_changes(scenario):
         try:
             check_decay(changed.room)

@@ -11,16 +11,16 @@ def command(
 ) -> None:
     """Simulate a room's recordings: takes.csv and its takes, mics.csv, walk.wav and truth.csv."""
     import msgspec
-    from rich.console import Console
-    from rich.progress import Progress
 
+    from roomprint.simulation import watching
     from simnet.render import render
     from simnet.scenario_file import load_scenario
 
-    loaded, console = load_scenario(scenario), Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
-        tasks = {part: bars.add_task(f"Rendering the {part}", total=1) for part in ("takes", "walk")}
-        summary = render(loaded, output, lambda part, share: bars.update(tasks[part], completed=share))
+    loaded = load_scenario(scenario)
+    with watching() as watcher:
+        summary = render(
+            loaded, output, lambda part, share: watcher.progress(f"Rendering the {part}", share, 1)
+        )
     if as_json:
         print(msgspec.json.encode(summary).decode())
         return

@@ -1,6 +1,6 @@
 """A room's impulse responses, with its absorption set so that the measured T60 is the one asked for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
@@ -14,13 +14,14 @@ from simnet.acoustics.cache import ResponseCache
 from simnet.acoustics.decay import reverberation_time
 from simnet.acoustics.lattice import LEAD, OVERSAMPLING
 from simnet.acoustics.materials import absorption, band_weights, eyring_t60
-from simnet.acoustics.polygon import EXACT_ORDERS, add_early_images
+from simnet.acoustics.polygon import EXACT_ORDERS, wall_images
 from simnet.scenario import Room
 
 DECAY_KEPT = 0.8  # of T60: a response ends some 45 dB down
 TAIL_START = 0.55  # of T60: later echoes are over 30 dB down, yet two thirds of all the images
 MAX_IMAGES = 2e7  # per microphone: a tenth of a second each, so minutes for a calibration
 T60_TOLERANCE = 0.1
+MAX_FITS = 12
 OMNI = np.zeros(3)
 
 
@@ -77,15 +78,16 @@ class Enclosure:
         omni = 1 - float(np.linalg.norm(aim))
         skip = EXACT_ORDERS if room.corners else 0
         n_samples = int(far / room.sound_speed * RATE) + 2 * LEAD
-        grids = np.tile(lattice.fine_grid(n_samples), (len(microphones), 1))
+        grids = lattice.fine_grids(len(microphones), n_samples)
         bands = np.empty((len(self.reflection), len(microphones), n_samples), dtype=np.float32)
+        images = wall_images(room, source, microphones, aim) if room.corners else []
         for band, (walls, floor, ceiling) in zip(bands, self.reflection, strict=True):
             kept = np.array([[walls, walls], [walls, walls], [floor, ceiling]])
             rows = lattice.image_rows(size, source - origin, microphones - origin, kept, aim, far)
             for grid, row, gain in zip(grids, rows, direct, strict=True):
                 lattice.add_images(grid, row, omni, gain, near, far, scale, skip)
-            if room.corners:
-                add_early_images(grids, room, source, microphones, rows, walls, aim, direct, near, far)
+            for index, seen in enumerate(images):
+                seen.add_to(grids[index], rows[index, 2], walls, omni, direct[index], near, far, scale)
             for grid, out in zip(grids, band, strict=True):
                 lattice.band_limit(grid, out)
             if len(bands) > 1:
@@ -121,39 +123,37 @@ def check_decay(room: Room) -> None:
             f"room.t60 = {room.t60:g} s has too many echoes to render in a room of this size. "
             f"Ask for {np.floor(longest * 10) / 10:g} s or less."
         )
-    estimate = eyring_t60(room, absorption(room))
-    if room.t60 is None and 2 * estimate > longest:
+    if room.t60 is None and (estimate := eyring_t60(room, absorption(room))) > longest:
         raise RoomprintError(
-            f"room.materials absorb so little (T60 over {estimate:.1f} s) that there are too many echoes "
+            f"room.materials absorb so little (T60 {estimate:.1f} s) that there are too many echoes "
             "to render. Choose a softer surface, or set room.t60."
         )
 
 
 @lru_cache(maxsize=64)
 def build_enclosure(room: Room) -> Enclosure:
-    """Sabine's and Eyring's formulas are 20% out for image sources, so measure, correct and repeat."""
+    """Scale the materials' absorption, measure, and repeat until the T60 is the one wanted.
+
+    With no T60 given, that is Eyring's for the materials. Taken as they are, hard parallel walls would ring
+    several times longer here than in a real room, where furniture scatters sound onto floor and ceiling.
+    """
     check_decay(room)
     if room.t60 == 0:
         return Enclosure(room, np.zeros((1, 3)), 0.0)
     shares = absorption(room)
-    estimate = eyring_t60(room, shares)
-    enclosure = Enclosure(room, np.sqrt(1 - shares), 2 * estimate)
-    if room.t60 is None:
-        for _ in range(2):  # the second time, with responses of the right length
-            enclosure = replace(enclosure, t60=measure_t60(enclosure))
-        return enclosure
-    measured = estimate
-    for _ in range(8):
-        enclosure = Enclosure(room, enclosure.reflection ** (measured / room.t60), room.t60)
-        measured = measure_t60(enclosure)
-        if abs(measured / room.t60 - 1) < 0.01:
+    measured, reflection = eyring_t60(room, shares), np.sqrt(1 - shares)
+    wanted = room.t60 or measured
+    for _ in range(MAX_FITS):
+        reflection = reflection ** (measured / wanted)
+        measured = measure_t60(Enclosure(room, reflection, wanted))
+        if abs(measured / wanted - 1) < 0.01:
             break
-    if abs(measured / room.t60 - 1) > T60_TOLERANCE:
+    if abs(measured / wanted - 1) > T60_TOLERANCE:
         raise RoomprintError(
-            f"room.t60 = {room.t60:g} s cannot be had with this shape and these materials: "
+            f"room.t60: {wanted:.2f} s cannot be had with this shape and these materials; "
             f"the nearest was {measured:.2f} s. Change room.t60 or room.materials."
         )
-    return replace(enclosure, t60=measured)
+    return Enclosure(room, reflection, measured)
 
 
 def measure_t60(enclosure: Enclosure) -> float:

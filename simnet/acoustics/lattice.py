@@ -19,9 +19,9 @@ _LOW_PASS = (PASS_BAND * np.sinc(PASS_BAND * _TIMES) * np.cos(np.pi * _TIMES / (
 GRID_START = len(_LOW_PASS)  # where time zero is on the fine grid
 
 
-def fine_grid(n_samples: int) -> Floats:
-    """An empty fine grid for a response of `n_samples`."""
-    return np.zeros((n_samples + 2 * LEAD) * OVERSAMPLING + 2, dtype=np.float32)
+def fine_grids(count: int, n_samples: int) -> Floats:
+    """Empty fine grids for `count` responses of `n_samples`."""
+    return np.zeros((count, (n_samples + 2 * LEAD) * OVERSAMPLING + 2), dtype=np.float32)
 
 
 def band_limit(grid: Floats, out: Floats) -> None:
@@ -55,9 +55,11 @@ def image_rows(
     offsets = microphones[:, :, None] - images
     high_hits = np.abs((index + 1) // 2)
     gains = reflection[:, :1] ** (np.abs(index) - high_hits) * reflection[:, 1:] ** high_hits
-    rows = np.stack(np.broadcast_arrays(offsets**2, gains, offsets * sign * aim[:, None], np.abs(index)), 2)
-    order = np.argsort(rows[:, :, :1], axis=-1)
-    return np.take_along_axis(rows, order, axis=-1).astype(np.float32)
+    order = np.argsort(np.abs(offsets), axis=-1)
+    axes = np.arange(3)[:, None]
+    offsets = offsets[np.arange(len(microphones))[:, None, None], axes, order]
+    rows = (offsets**2, gains[axes, order], offsets * sign[order] * aim[:, None], np.abs(index)[order])
+    return np.stack(rows, axis=2, dtype=np.float32)
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

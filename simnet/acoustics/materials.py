@@ -45,9 +45,10 @@ def band_weights(fft_size: int) -> Floats:
 
 
 def eyring_t60(room: Room, shares: Floats) -> float:
-    """The T60 of a diffuse field, in the band that rings longest."""
+    """The T60 of a diffuse field. Bands count by their width, as they do in a measured response."""
     corners, height = plan.outline(room), room.size[2]
     floor = plan.signed_area(corners)
     areas = np.array([np.linalg.norm(plan.edges(corners), axis=1).sum() * height, floor, floor])
-    loss = -areas.sum() * np.log(1 - (shares @ areas).min() / areas.sum())
-    return float(24 * np.log(10) * floor * height / (room.sound_speed * loss))
+    losses = -areas.sum() * np.log(1 - shares @ areas / areas.sum())
+    times = 24 * np.log(10) * floor * height / (room.sound_speed * losses)
+    return float(np.average(times, weights=band_weights(512).sum(axis=1)[: len(times)]))

@@ -13,7 +13,7 @@ from node.errors import RoomprintError
 from node.step import RATE
 from simnet.acoustics.convolve import add_moving, convolve
 from simnet.acoustics.decay import mean_energy, reverberation_time
-from simnet.acoustics.paths import OPEN_ENDED_SECONDS
+from simnet.acoustics.paths import walk_seconds
 from simnet.acoustics.studio import LEAD_IN, SPEECH_RMS, Progress, RenderedTake, Studio, Walk, after_lead_in
 from simnet.scenario import Node, Scenario
 
@@ -62,7 +62,7 @@ class MeasuredStage(Studio):
 
     def walk(self, *, trial: int = 0, progress: Progress | None = None) -> Walk:
         """The talker visits the places in the table's order, and stays as long at each."""
-        seconds, rng = self.scenario.talker.seconds or OPEN_ENDED_SECONDS, self.rng("walk", trial)
+        seconds, rng = walk_seconds(self.scenario), self.rng("walk", trial)
         dry = after_lead_in(self._converse(seconds, self.test_voices, rng)[0])
 
         def rows_at(times: Floats) -> Floats:

@@ -126,6 +126,8 @@ def walk_seconds(scenario: Scenario) -> float:
     talker, speech = scenario.talker, scenario.speech
     if talker.seconds is not None:
         return talker.seconds
+    if scenario.room.responses is not None:
+        return OPEN_ENDED_SECONDS
     length = path_lengths(fixed_route(talker, scenario.region, scenario.region.height))[-1]
     seconds = OPEN_ENDED_SECONDS if talker.shape == "wander" or length < STEP else length / talker.speed
     everyone = (len(scenario.others) + 1) * (speech.turn_seconds + speech.pause_seconds)

@@ -79,6 +79,7 @@ def test_another_room_needs_no_region_nodes_or_path(tmp_path):
         ("talker.seconds = 86400\nplacement.count = 200", "talker.seconds"),
         ("[[events]]\nkind = 'move'\nat_s = 1\nnode = 'node1'\ncentre = [9, 1, 1]", "events[0]"),
         ("[[events]]\nkind = 'room'\nat_s = 1\nt60 = 0.01", "events[0]: after it, room.t60"),
+        ("[[events]]\nkind = 'room'\nat_s = 9", "events[0].at_s = 9 is after the walk's end"),
         ("room = {responses = 'r.csv', t60 = 0.4}", "room.t60 cannot change"),
     ],
     ids=lambda value: value[:30],

@@ -6,7 +6,7 @@ import pytest
 from scipy import signal
 
 from simnet.acoustics.decay import reverberation_time
-from simnet.acoustics.enclosure import build_enclosure
+from simnet.acoustics.enclosure import Enclosure, build_enclosure
 from simnet.acoustics.lattice import LEAD
 from simnet.acoustics.polygon import EXACT_ORDERS
 from simnet.acoustics.reference import difference_db, reference_responses, responses_of
@@ -32,12 +32,13 @@ def test_a_shoebox_matches_pyroomacoustics(room):
 
 
 def test_a_cardioid_between_unequal_surfaces_matches_pyroomacoustics():
-    room = Room(materials=Materials(walls=0.4, floor=0.1, ceiling=0.7))
+    room = Room()
     sides = dict.fromkeys(["east", "west", "north", "south"], 0.4)
     materials = pra.make_materials(floor=0.1, ceiling=0.7, **sides)
     theirs = pra.ShoeBox(room.size, fs=16000, materials=materials, max_order=30)
     theirs.add_source(SOURCE, directivity=cardioid()).add_microphone_array(MICROPHONES.T)
-    ours = build_enclosure(room).responses(SOURCE, MICROPHONES, aim=AIM)
+    enclosure = Enclosure(room, np.sqrt(1 - np.array([[0.4, 0.1, 0.7]])), t60=0.5)
+    ours = enclosure.responses(SOURCE, MICROPHONES, aim=AIM)
     assert difference_db(ours, responses_of(theirs)) < -30
 
 
@@ -65,6 +66,12 @@ def test_the_t60_of_an_exponential_decay_is_its_own():
     assert reverberation_time(noise * 10 ** (-3 * times / 0.7)) == pytest.approx(0.7, rel=0.03)
 
 
+def test_materials_alone_give_about_sabines_t60():
+    room = Room(materials=Materials(walls=0.05, floor=0.3, ceiling=0.3))
+    sabine = 0.161 * 5.2 * 6.2 * 3 / (0.05 * 2 * (5.2 + 6.2) * 3 + 0.3 * 2 * 5.2 * 6.2)
+    assert build_enclosure(room).t60 == pytest.approx(sabine, rel=0.15)
+
+
 def test_carpet_and_curtains_shorten_high_frequencies_more_than_low():
     materials = Materials(walls="curtains_velvet", floor="carpet_cotton", ceiling=0.3)
     responses = build_enclosure(Room(materials=materials)).responses(SOURCE, MICROPHONES)
@@ -84,7 +91,7 @@ def test_a_rectangle_given_by_its_corners_is_the_shoebox():
 
 
 def test_an_l_shaped_room_matches_pyroomacoustics_in_view_and_round_the_corner():
-    enclosure = build_enclosure(Room(corners=ELL, materials=Materials(walls=0.85, floor=0.85, ceiling=0.85)))
+    enclosure = Enclosure(Room(corners=ELL), np.full((1, 3), np.sqrt(0.15)), t60=0.2)
     material = pra.Material(0.85)
     theirs = pra.Room.from_corners(
         np.transpose(ELL), fs=16000, materials=material, max_order=EXACT_ORDERS + 1

@@ -1,0 +1,1 @@
+"""Choosing where to put the nodes, before buying any."""

@@ -1,0 +1,92 @@
+"""The search for a placement: a forecast makes a shortlist, and simulation picks from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from fusion.training import train_prints
+from node.arrays import Floats
+from simnet.acoustics.paths import random_positions
+from simnet.acoustics.stage import Stage
+from simnet.placement import nodes_at, random_places, wall_places
+from simnet.planning.precision import forecast, information
+from simnet.scenario import Node, Placement, Scenario
+from simnet.trials import Score, prints_of
+
+CANDIDATES = 2000  # places for one node that are weighed
+POINTS = 60  # in the region, over which the forecast is averaged
+STARTS = 6
+PASSES = 3
+NODE_GAP = 0.5  # metres between nodes: nearer ones hear the same echoes, and add less than the forecast says
+SHORTLIST = 4
+TRIAL_TAKES = 80
+MAP_TAKES = 240
+TAKE_SECONDS = 1.0  # a phrase: nearer to what a tracker gets than a whole take is
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A placement calibrated and tested in simulation. positions: (n, 3). errors: (n,), in metres."""
+
+    nodes: tuple[Node, ...]
+    positions: Floats
+    errors: Floats
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(np.mean(self.errors**2)))
+
+
+def try_placement(scenario: Scenario, nodes: Sequence[Node], n_takes: int) -> Trial:
+    """Train on the scenario's calibration, with no MICS.csv, and locate phrases in other voices."""
+    stage = Stage(replace(scenario, nodes=tuple(nodes), placement=None))
+    model = train_prints(prints_of(stage, stage.calibration())[0])
+    prints, truth = prints_of(stage, stage.test_takes(n_takes, TAKE_SECONDS))
+    return Trial(stage.nodes, truth, Score.of(model.locate(prints), truth).errors)
+
+
+def allowed_places(scenario: Scenario, rule: Placement, rng: np.random.Generator) -> Floats:
+    """Rows of (x, y, angle_deg) where the rule lets a node be, in a random order."""
+    if rule.kind == "walls":
+        return rng.permutation(wall_places(scenario, rule))
+    return random_places(scenario, rule, rng)
+
+
+def shortlist(scenario: Scenario, rule: Placement) -> list[tuple[Node, ...]]:
+    """The placements with the best forecast, best first. Each node in turn moves to its best place."""
+    rng = np.random.default_rng([scenario.seed, *b"search"])
+    candidates = nodes_at(allowed_places(scenario, rule, rng)[:CANDIDATES], rule, rng)
+    points = random_positions(scenario, POINTS, rng)
+    known = information(scenario, candidates, points)
+    centres = np.array([node.centre[:2] for node in candidates])
+    spread = max(float(points[:, :2].std(axis=0).mean()), 0.1)
+    found = {}
+    for _ in range(STARTS):
+        chosen = rng.choice(len(candidates), rule.count, replace=False)
+        for slot in list(range(rule.count)) * PASSES:
+            others = np.delete(chosen, slot)
+            errors = forecast(known + known[others].sum(axis=0), spread)
+            gaps = np.linalg.norm(centres[:, None] - centres[others], axis=-1).min(axis=1, initial=NODE_GAP)
+            chosen[slot] = np.lexsort((errors, -gaps))[0]
+        found[tuple(sorted(chosen))] = float(errors[chosen[-1]])
+    best = sorted(found, key=found.__getitem__)[:SHORTLIST]
+    return [tuple(candidates[index] for index in chosen) for chosen in best]
+
+
+def choose(
+    scenario: Scenario, rule: Placement, progress: Callable[[float], None] = lambda share: None
+) -> tuple[Node, ...]:
+    """The placement on the shortlist that does best in simulation."""
+    placements, trials = shortlist(scenario, rule), []
+    for count, nodes in enumerate(placements, 1):
+        trials.append(try_placement(scenario, nodes, TRIAL_TAKES))
+        progress(count / (len(placements) + 1))
+    return min(trials, key=lambda trial: trial.rmse).nodes
+
+
+def search(scenario: Scenario, rule: Placement, progress: Callable[[float], None]) -> Trial:
+    """The chosen placement, tested again on a seed that had no part in choosing it."""
+    nodes = choose(scenario, rule, progress)
+    return try_placement(replace(scenario, seed=scenario.seed + 1), nodes, MAP_TAKES)
