@@ -39,8 +39,8 @@ export function layOut(scene, region) {
 export function drawFixtures(view, scene, nodes, occupied) {
   const zones = scene.zones.filter(view.zone).map((zone) => {
     const corners = view.zone(zone);
-    const [x] = mean(corners);
-    const y = zone.polygon ? Math.min(...corners.map((corner) => corner[1])) + 16 : mean(corners)[1];
+    const top = Math.min(...corners.map((corner) => corner[1]));
+    const [x, y] = zone.polygon ? [mean(corners)[0], top + 16] : mean([corners[0], mean(corners)]);
     const state = zone.ignore ? "ignored" : occupied.includes(zone.name) ? "occupied" : "";
     return svg(
       "g",
