@@ -3,7 +3,8 @@
 import numpy as np
 
 from node.arrays import Complexes, Floats
-from node.onsets import TINY, OnsetWeights
+from node.onset_cues import TINY, OnsetCues, context
+from node.onsets import trained_network
 from node.spectra import InstantRtf
 from node.speech import SpeechDetector
 from node.step import BINS, FRAME, HOP, HOPS_PER_STEP, N_BINS, SILENCE_DB, STEP_SAMPLES, Steps
@@ -11,6 +12,8 @@ from node.stft import Stft
 from node.tdoa import strongest_delay
 
 TDOA_MEMORY = 0.75  # per step: about a syllable, during which a walker moves 10 cm
+WIDE_BINS = slice(BINS.start - 1, BINS.stop + 1)
+_BATCH = 16 * STEP_SAMPLES  # keeps a long recording's intermediate arrays in the processor's cache
 
 
 def _half_precision(values: Floats) -> Floats:
@@ -28,7 +31,7 @@ class Extractor:
         self.plain = plain
         self._held: Floats = np.zeros((0, 2), np.float32)
         self._stft = Stft(FRAME, HOP)
-        self._onsets = OnsetWeights()
+        self._cues = OnsetCues()
         self._speech = SpeechDetector()
         self._instant_rtf = InstantRtf()
         self._recent_cross: Complexes = np.zeros(N_BINS, np.complex64)
@@ -40,22 +43,25 @@ class Extractor:
         samples, self._held = samples[: count * STEP_SAMPLES], samples[count * STEP_SAMPLES :].copy()
         if not count:
             return Steps.stack([])
-        spectra = self._stft.push(samples)[..., BINS]
-        weights = self._onsets.push(spectra)
-        product = spectra[1] * spectra[0].conj()
-        product *= weights / (np.abs(product) + TINY)
-        cross = product.reshape(count, HOPS_PER_STEP, N_BINS).sum(axis=1)
-        cross = _half_precision(cross.view(np.float32)).view(np.complex64)
+        batches = [self._sums(samples[start : start + _BATCH]) for start in range(0, len(samples), _BATCH)]
+        cross, weight = map(np.concatenate, zip(*batches, strict=True))
         blocks = samples.reshape(count, STEP_SAMPLES, 2)
         power = np.square(blocks.reshape(count, -1)).mean(axis=1)
         return Steps(
             cross,
-            _half_precision(weights.reshape(count, HOPS_PER_STEP, N_BINS).sum(axis=1)),
+            weight,
             self._delays(cross),
             self._speech.push(blocks),
             np.maximum(10 * np.log10(power + TINY), SILENCE_DB),
             self._instant_rtf.push(samples) if self.plain else None,
         )
+
+    def _sums(self, samples: Floats) -> tuple[Complexes, Floats]:
+        phases, cues = self._cues.push(self._stft.push(samples)[..., WIDE_BINS])
+        weights = trained_network().layers(cues, context(cues))[-1] * (phases != 0)
+        cross = (weights * phases).reshape(-1, HOPS_PER_STEP, N_BINS).sum(axis=1)
+        weight = weights.reshape(-1, HOPS_PER_STEP, N_BINS).sum(axis=1)
+        return _half_precision(cross.view(np.float32)).view(np.complex64), _half_precision(weight)
 
     def _delays(self, cross: Complexes) -> Floats:
         smoothed = np.empty_like(cross)

@@ -1,39 +1,50 @@
-"""How far to trust each time-frequency bin. An onset is mostly direct sound; a decay is mostly room."""
+"""How far to trust each time-frequency bin. An onset is mostly direct sound; a decay is mostly room.
+
+A small network weighs the cues of `node.onset_cues`. `python -m simnet.onset_training` remakes its weights.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from node.arrays import Complexes, Floats
-from node.step import HOP, HOPS_PER_STEP, N_BINS, RATE
+from node.arrays import Floats
+from node.onset_cues import BAND_BINS, N_BANDS, N_CONTEXT, N_CUES
 
-TINY = np.float32(1e-30)
-RECENT_S = 0.06
-FLOOR_STEPS = 47
+WEIGHTS_FILE = Path(__file__).with_name("onsets.npz")
 
 
-class OnsetWeights:
-    def __init__(self) -> None:
-        self._recent = np.zeros((2, N_BINS), np.float32)
-        self._minima = np.full((FLOOR_STEPS, N_BINS), np.inf, np.float32)
-        self._steps = 0
+class Network(NamedTuple):
+    """Bands pass through a layer of their own, which then biases the layer of their bins."""
 
-    def push(self, spectra: Complexes) -> Floats:
-        """spectra: (2, n_frames, N_BINS), whole steps. Returns weights in [0, 1], (n_frames, N_BINS)."""
-        power = (spectra.real**2 + spectra.imag**2).sum(axis=0)
-        padded = np.concatenate([power[:, :1], power, power[:, -1:]], axis=1)
-        power = padded[:, :-2] + power + padded[:, 2:]
-        keep = np.float32(np.exp(-HOP / RATE / RECENT_S))
-        recent = np.concatenate([self._recent, (1 - keep) * power])
-        for k in range(2, len(recent)):
-            recent[k] += keep * recent[k - 1]
-        self._recent = recent[-2:].copy()
-        floor = np.empty((len(power) // HOPS_PER_STEP, N_BINS), np.float32)
-        for k in range(len(floor)):
-            latest = recent[2 + (k + 1) * HOPS_PER_STEP - 1]
-            if self._steps < 3:
-                floor[k] = latest
-            else:
-                self._minima[self._steps % FLOOR_STEPS] = latest
-                floor[k] = self._minima.min(axis=0)
-            self._steps += 1
-        masker = np.maximum(recent[:-2], 2 * np.repeat(floor, HOPS_PER_STEP, axis=0))
-        return np.asarray(np.maximum(power - 2 * masker, 0) / (power + TINY))
+    band_in: Floats
+    band_bias: Floats
+    band_out: Floats
+    bin_in: Floats
+    bin_bias: Floats
+    bin_out: Floats
+    out_bias: Floats
+
+    def layers(self, cues: Floats, context: Floats) -> tuple[Floats, Floats, Floats]:
+        """The bands' hidden layer, the bins' hidden layer, and the weights in [0, 1], (n_frames, N_BINS).
+
+        The bins' layer is ordered (unit, place in the band, frame and band), which keeps its sums fast.
+        """
+        bands = np.maximum(self.band_in @ context.reshape(N_CONTEXT, -1) + self.band_bias, 0)
+        bins = (self.bin_in @ by_place(cues)).reshape(len(self.bin_in), BAND_BINS, -1)
+        bins += (self.band_out @ bands + self.bin_bias)[:, None]
+        np.maximum(bins, np.zeros_like(bins[0, 0]), out=bins)
+        weights = 0.5 + 0.5 * np.tanh(self.bin_out @ bins.reshape(len(bins), -1) + self.out_bias)
+        return bands, bins, weights.reshape(BAND_BINS, -1).T.reshape(-1, N_BANDS * BAND_BINS)
+
+
+def by_place(cues: Floats) -> Floats:
+    """(N_CUES, n_frames, N_BINS) in the order of the bins' layer, (N_CUES, n_frames · N_BINS)."""
+    return cues.reshape(N_CUES, -1, BAND_BINS).transpose(0, 2, 1).reshape(N_CUES, -1)
+
+
+@cache
+def trained_network() -> Network:
+    with np.load(WEIGHTS_FILE) as file:
+        return Network(**file)
