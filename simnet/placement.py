@@ -95,10 +95,11 @@ def place(scenario: Scenario, placement: Placement, rng: np.random.Generator) ->
 
 def nodes_at(places: Floats, placement: Placement, rng: np.random.Generator) -> list[Node]:
     """A node at each row of (x, y, angle_deg), with its height, tilt and gains drawn by the rule."""
+    lowest, highest = sorted(placement.heights)
     mismatch, tilt = placement.gain_mismatch_db, placement.max_tilt_deg
     return [
         Node(
-            centre=(round(x, 3), round(y, 3), round(rng.uniform(*sorted(placement.heights)), 3)),
+            centre=(round(x, 3), round(y, 3), round(rng.uniform(lowest, highest), 3)),
             angle_deg=round(angle % 360, 1),
             tilt_deg=round(rng.uniform(-tilt, tilt), 1),
             spacing=placement.spacing,

@@ -13,6 +13,7 @@ def command(
         "roomprint-place"
     ),
     walls: Annotated[bool, typer.Option("--walls", help="Keep the nodes along the walls.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Simulate one placement, not several.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Search for a good placement of the nodes, and draw the error to expect."""
@@ -24,7 +25,12 @@ def command(
     with watching() as watcher:
         watcher.progress("Trying placements", 0, 1)
         found = propose(
-            scenario, output, count, walls, lambda share: watcher.progress("Trying placements", share, 1)
+            scenario,
+            output,
+            lambda share: watcher.progress("Trying placements", share, 1),
+            count=count,
+            walls=walls,
+            quick=quick,
         )
     files = {"scenario": str(output / SCENARIO), "plot": str(output / PICTURE)}
     if as_json:

@@ -17,7 +17,7 @@ def absorption(room: Room) -> Floats:
     """The share of energy that walls, floor and ceiling absorb: (n_bands, 3). Numbers need one band."""
     materials = room.materials or Materials()
     columns = [_octaves(key, getattr(materials, key)) for key in ("walls", "floor", "ceiling")]
-    return np.minimum(np.stack(np.broadcast_arrays(*columns), axis=1), 0.999)
+    return np.asarray(np.minimum(np.stack(np.broadcast_arrays(*columns), axis=1), 0.999))
 
 
 def _octaves(key: str, material: str | float) -> Floats:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from fusion.files.recording import Audio
 from fusion.files.takes import read_takes
 from node.arrays import Floats
 from node.audio_file import read_audio
@@ -83,7 +84,8 @@ class MeasuredStage(Studio):
         return Walk(self._record(heard, rng), times, self.places[rows_at(times)], speaking)
 
 
-def _read(file: Path) -> Floats:
+def _read(file: Path | Audio) -> Floats:
+    assert isinstance(file, Path)  # a table names only files
     response = read_audio(file)
     if len(response) > MAX_RESPONSE_S * RATE:
         raise RoomprintError(

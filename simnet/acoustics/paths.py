@@ -98,7 +98,7 @@ def fixed_route(talker: Talker, region: Region, height: float) -> Floats:
 
 def _headings(route: Floats) -> Floats:
     steps = np.gradient(route, axis=0)
-    return np.unwrap(np.arctan2(steps[:, 1], steps[:, 0]))
+    return np.asarray(np.unwrap(np.arctan2(steps[:, 1], steps[:, 0])))
 
 
 def _wander(scenario: Scenario, length: float, height: float, rng: np.random.Generator) -> Floats:

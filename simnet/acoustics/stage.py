@@ -182,4 +182,5 @@ class Stage(Studio):
 
 
 def _aim(talker: Talker, facing: float) -> Floats:
-    return DIRECTED_SHARE[talker.directivity] * np.array([np.cos(facing), np.sin(facing), 0])
+    share = DIRECTED_SHARE[talker.directivity]
+    return np.array([share * np.cos(facing), share * np.sin(facing), 0])

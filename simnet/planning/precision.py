@@ -16,6 +16,7 @@ from simnet.placement import pair_positions
 from simnet.scenario import Node, Scenario
 
 RANGE_ERROR = 0.002  # metres, of a range difference when the direct sound equals all the rest
+TYPICAL_DIRECT = 0.2  # the direct sound's power at the average microphone, a little over 2 m away
 NEAR_FIELD = 1.0  # metres: a pair nearer than this does no better, since labels and heights then limit it
 
 
@@ -30,7 +31,8 @@ def information(scenario: Scenario, nodes: Sequence[Node], points: Floats) -> Fl
     direct = gains**2 / (distance**2 + NEAR_FIELD**2)
     # Sabine's reverberant power, on the scale where direct sound is 1 at one metre.
     echoes = 312 * build_enclosure(room).t60 / (plan.signed_area(plan.outline(room)) * room.size[2])
-    noise = (echoes + 0.2) * sum(10 ** (-each.snr_db / 10) for each in (room, *scenario.noise))
+    snrs_db = [room.snr_db, *(noise.snr_db for noise in scenario.noise)]
+    noise = (echoes + TYPICAL_DIRECT) * sum(10 ** (-snr_db / 10) for snr_db in snrs_db)
     weight = direct / (direct + echoes + noise) / RANGE_ERROR**2
     weight /= 1 + (NEAR_FIELD / distance) ** 2
     return np.asarray(weight[..., None] * np.stack([x * x, x * y, y * y], axis=-1))

@@ -25,7 +25,13 @@ SMOOTHING = 0.15  # of the region's side: some twenty test phrases then weigh on
 
 
 def propose(
-    path: Path, folder: Path, count: int | None, walls: bool, progress: Callable[[float], None]
+    path: Path,
+    folder: Path,
+    progress: Callable[[float], None],
+    *,
+    count: int | None = None,
+    walls: bool = False,
+    quick: bool = False,
 ) -> Trial:
     scenario = load_scenario(path)
     if scenario.room.responses is not None:
@@ -46,7 +52,7 @@ def propose(
         )
     )
     folder.mkdir(parents=True, exist_ok=True)
-    found = search(scenario, rule, progress)
+    found = search(scenario, rule, progress, quick=quick)
     found = Trial(named(found.nodes), found.positions, found.errors)
     (folder / SCENARIO).write_text(tomli_w.dumps(_placed_table(path, scenario, found)), encoding="utf-8")
     error_map(scenario, found).savefig(folder / PICTURE, dpi=130)

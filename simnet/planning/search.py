@@ -86,7 +86,12 @@ def choose(
     return min(trials, key=lambda trial: trial.rmse).nodes
 
 
-def search(scenario: Scenario, rule: Placement, progress: Callable[[float], None]) -> Trial:
-    """The chosen placement, tested again on a seed that had no part in choosing it."""
+def search(scenario: Scenario, rule: Placement, progress: Callable[[float], None], *, quick: bool) -> Trial:
+    """The chosen placement, tested again on a seed that had no part in choosing it.
+
+    quick: take the best forecast as it is, and test it on fewer phrases.
+    """
+    if quick:
+        return try_placement(scenario, shortlist(scenario, rule)[0], TRIAL_TAKES)
     nodes = choose(scenario, rule, progress)
     return try_placement(replace(scenario, seed=scenario.seed + 1), nodes, MAP_TAKES)

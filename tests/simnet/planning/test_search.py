@@ -40,7 +40,7 @@ def test_the_command_writes_a_scenario_that_loads_and_a_picture(tmp_path):
         "room = {size = [4, 4, 2.5], t60 = 0.15}\ncalibration = {spacing = 1, unlabelled = 0, seconds = 1}\n"
         "[[nodes]]\nname = 'door'\ncentre = [1, 1, 1.5]\n[[nodes]]\nname = 'desk'\ncentre = [1, 1.3, 1.5]"
     )
-    command = [sys.executable, "-m", "roomprint", "place", "s.toml", "-o", "out", "--json"]
+    command = [sys.executable, "-m", "roomprint", "place", "s.toml", "-o", "out", "--quick", "--json"]
     result = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
     placed = load_scenario(tmp_path / result["scenario"])
     assert [node.name for node in placed.nodes] == ["door", "desk"]
@@ -53,4 +53,4 @@ def test_the_command_writes_a_scenario_that_loads_and_a_picture(tmp_path):
 def test_the_scenario_that_was_given_is_never_replaced(tmp_path):
     (tmp_path / "placed.toml").write_text("seed = 3")
     with pytest.raises(RoomprintError, match="would replace"):
-        propose(tmp_path / "placed.toml", tmp_path, None, False, print)
+        propose(tmp_path / "placed.toml", tmp_path, print)
