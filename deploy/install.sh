@@ -164,14 +164,16 @@ install_role() {
     point "$root/etc/systemd/system/multi-user.target.wants/$unit" "/etc/systemd/system/$unit"
     point "$home/current" "$release"
     link_command
-    if [[ -z $root ]] && { $changed || ! systemctl is-active --quiet "$unit"; }; then
+    local path others=()
+    for path in "$home"/*; do
+        [[ $path == "$home/current" || $path == "$home/$release" ]] || others+=("$path")
+    done
+    # After an upgrade that was cut short, another release may be the one that is running.
+    if [[ -z $root ]] && { $changed || ((${#others[@]})) || ! systemctl is-active --quiet "$unit"; }; then
         restart_or_go_back
         did "Started $unit"
     fi
-    local old
-    for old in "$home"/*; do
-        [[ $old == "$home/current" || $old == "$home/$release" ]] || discard "$old"
-    done
+    discard "${others[@]}"
 }
 
 remove_role() {

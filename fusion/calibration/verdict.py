@@ -16,8 +16,8 @@ SPEECH_SHARE = 0.25  # of the take, at the node that heard most
 ENOUGH_SPEECH_S = 1.0
 ARRIVED_SHARE = 0.7
 # Likenesses are relative to that of a take's interleaved halves, which allows for the room and the noise.
-MOVED_LIKENESS = 0.65
-SAME_PLACE_LIKENESS = 0.8
+MOVED_LIKENESS = 0.8
+SAME_PLACE_LIKENESS = 0.85
 OTHER_PLACE_M = 0.7  # narrow pairs hear nearer places much alike
 INTERLEAVED_STEPS = 8
 FASTEST_WALK = 3.0  # m/s
@@ -90,20 +90,25 @@ def _place_doubts(take: Take, previous: Take | None) -> list[str]:
     length = min(len(one.steps) for one in take.captures.values())
     heard = np.sum([one.steps.weight[:length].sum(axis=1) for one in take.captures.values()], axis=0).cumsum()
 
-    def likeness_of_halves(half: Bools) -> float:
+    interleaved = np.arange(length) // INTERLEAVED_STEPS % 2 == 0
+
+    def likeness_of_halves(nodes: Sequence[str], half: Bools) -> float:
         return float(_fingerprints(take, nodes, half) @ _fingerprints(take, nodes, ~half))
 
-    own = likeness_of_halves(np.arange(length) // INTERLEAVED_STEPS % 2 == 0)
-    if likeness_of_halves(heard < heard[-1] / 2) < MOVED_LIKENESS * own:
+    if likeness_of_halves(nodes, heard < heard[-1] / 2) < MOVED_LIKENESS * likeness_of_halves(
+        nodes, interleaved
+    ):
         return ["The sound seems to come from two places. If you moved or someone else spoke, redo it."]
     if previous is None or previous.label is None or take.label is None:
         return []
-    shared = [node for node in nodes if node in previous.captures]
-    if (
-        len(shared) > 1  # one pair hears a whole line of places alike
-        and np.linalg.norm(take.label - previous.label) > OTHER_PLACE_M
-        and _fingerprints(take, shared) @ _fingerprints(previous, shared) > SAME_PLACE_LIKENESS * own
-    ):
+    unchanged = [
+        _fingerprints(take, [node]) @ _fingerprints(previous, [node])
+        > SAME_PLACE_LIKENESS * likeness_of_halves([node], interleaved)
+        for node in nodes
+        if node in previous.captures
+    ]
+    # One pair hears a whole line of places alike, so all of several must agree.
+    if len(unchanged) > 1 and all(unchanged) and np.linalg.norm(take.label - previous.label) > OTHER_PLACE_M:
         return [f"It sounds just like {previous.name}. If you had not moved on from there, redo it."]
     return []
 
