@@ -62,6 +62,8 @@ class Room(Section, frozen=True, kw_only=True):
     responses: str | None = None  # a CSV of measured responses, which then are the room
 
     def __post_init__(self) -> None:
+        if len(self.corners) > 1 and self.corners[0] == self.corners[-1]:  # as drawing programs close a shape
+            force_setattr(self, "corners", self.corners[:-1])
         if self.t60 is None and self.materials is None and self.responses is None:
             force_setattr(self, "t60", DEFAULT_T60)
 

@@ -11,7 +11,7 @@ from node.errors import RoomprintError
 from node.step import RATE
 from simnet.acoustics import paths, plan
 from simnet.acoustics.changes import acoustic_changes
-from simnet.acoustics.enclosure import check_decay
+from simnet.acoustics.enclosure import build_enclosure, check_decay
 from simnet.acoustics.measured import MeasuredStage
 from simnet.acoustics.sounds import read_sound
 from simnet.acoustics.studio import LEAD_IN
@@ -23,7 +23,7 @@ from simnet.speech.voices import split_voices
 MAX_TAKES = 10_000
 MAX_PATH_METRES = 10_000
 WORKING_COPIES = 6  # of a recording, at the worst moment: while a point noise is convolved
-NODE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
+NODE_NAME = re.compile(r"\w([\w .-]{0,38}\w)?")  # it also names the files of a simulated node
 
 
 def check_scenario(scenario: Scenario) -> None:
@@ -37,13 +37,15 @@ def check_scenario(scenario: Scenario) -> None:
     for index, name in enumerate(names):
         if not NODE_NAME.fullmatch(name):
             raise RoomprintError(
-                f"nodes[{index}].name is {name[:40]!r}. Use up to 32 of A-Z, a-z, 0-9, - and _."
+                f"nodes[{index}].name is {name[:40]!r}. Use up to 40 letters, digits, spaces and hyphens."
             )
         if name.lower() in map(str.lower, names[:index]):
             raise RoomprintError(f"nodes[{index}].name: there is already a node {name!r}. Rename one.")
     check_names(scenario.network, scenario.events, names)
     _check_memory(scenario, len(nodes))
     _check_events(scenario)
+    if scenario.room.responses is None:
+        build_enclosure(scenario.room)  # only fitting it shows whether a long, narrow room can have its T60
 
 
 def _check_events(scenario: Scenario) -> None:
@@ -56,7 +58,7 @@ def _check_events(scenario: Scenario) -> None:
             )
     for index, changed in acoustic_changes(scenario):
         try:
-            check_decay(changed.room)
+            build_enclosure(changed.room)
             _check_nodes(changed)
         except RoomprintError as error:
             raise RoomprintError(f"events[{index}]: after it, {error}") from error
@@ -137,6 +139,7 @@ def _check_talker(scenario: Scenario, talker: Talker, key: str) -> None:
     if talker.shape == "wander":
         if talker.path:
             raise RoomprintError(f'{key}.path means nothing with shape = "wander". Remove one of them.')
+        paths.plan_motion(scenario, talker, 0.1, np.random.default_rng(0))
         return
     what = f"{key}.path" if talker.path else f"{key}.path, which by default crosses the region,"
     what += f" with {key}.amplitude" * (talker.shape == "sinusoid")

@@ -1,7 +1,6 @@
 """Reading a scenario from TOML."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,11 +11,11 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from node.errors import RoomprintError
+from node.toml_file import read_toml
 from simnet.acoustics import plan
 from simnet.scenario import VERSION, Room, Scenario
 from simnet.scenario_checks import check_room, check_scenario
 
-MAX_BYTES = 1 << 20
 REGION_SIDE = 2.0  # of the region in the middle of a room that names none
 
 # msgspec's words for types, and what a scenario's author would call them.
@@ -40,21 +39,7 @@ def load_scenario(path: Path) -> Scenario:
 
 def read_table(path: Path) -> dict[str, Any]:
     """The file's keys and values, unchecked."""
-    if not path.is_file():
-        raise RoomprintError(f"there is no scenario file at {path}. Check the name and its folder.")
-    if path.stat().st_size > MAX_BYTES:
-        raise RoomprintError(f"{path} is over 1 MB, too large for a scenario. Give a TOML file.")
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise RoomprintError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except ValueError as error:
-        raise RoomprintError(
-            f"{path} is not valid TOML: {error}. Write decimals with a point, text in straight quotes, "
-            "paths with /, and each key once."
-        ) from error
-    except RecursionError as error:
-        raise RoomprintError(f"{path} is nested too deeply for a scenario. Check its brackets.") from error
+    return read_toml(path, dict[str, Any], VERSION)
 
 
 def scenario_from(table: Mapping[str, Any], folder: Path) -> Scenario:
@@ -78,7 +63,10 @@ def scenario_from(table: Mapping[str, Any], folder: Path) -> Scenario:
 
 def _with_full_paths(scenario: Scenario, folder: Path) -> Scenario:
     def full(name: str | None) -> str | None:
-        return None if name is None else str(folder.absolute() / Path(name.replace("\\", "/")).expanduser())
+        if name is None:
+            return None
+        name = name.replace("\\", "/")
+        return str(Path.home() / name[2:] if name.startswith("~/") else folder.absolute() / name)
 
     return replace(
         scenario,

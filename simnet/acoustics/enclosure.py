@@ -19,6 +19,7 @@ from simnet.scenario import Room
 
 DECAY_KEPT = 0.8  # of T60: a response ends some 45 dB down
 TAIL_START = 0.55  # of T60: later echoes are over 30 dB down, yet two thirds of all the images
+LATE_DIRECT = 0.2  # of T60: direct sound that can come later than this lengthens the response
 MAX_IMAGES = 2e7  # per microphone: a tenth of a second each, so minutes for a calibration
 T60_TOLERANCE = 0.1
 MAX_FITS = 12
@@ -35,16 +36,17 @@ class Enclosure:
     @property
     def reach(self) -> float:
         """The longest path that is rendered, in metres."""
-        return max(DECAY_KEPT * self.t60 * self.room.sound_speed, 1.01 * self.diagonal)
-
-    @property
-    def diagonal(self) -> float:
-        return float(np.linalg.norm(_bounds(self.room)[1]))
+        return self._path_length(DECAY_KEPT)
 
     @property
     def tail_start(self) -> float:
         """The length of path, in metres, beyond which echoes are faint."""
-        return max(TAIL_START * self.t60 * self.room.sound_speed, self.diagonal)
+        return self._path_length(TAIL_START)
+
+    def _path_length(self, share: float) -> float:
+        """In a long room the direct sound itself comes late, and the decay must still follow it."""
+        decay = self.t60 * self.room.sound_speed
+        return share * decay + max(float(np.linalg.norm(_bounds(self.room)[1])) - LATE_DIRECT * decay, 0)
 
     def responses(
         self,
@@ -141,19 +143,24 @@ def build_enclosure(room: Room) -> Enclosure:
     if room.t60 == 0:
         return Enclosure(room, np.zeros((1, 3)), 0.0)
     shares = absorption(room)
-    measured, reflection = eyring_t60(room, shares), np.sqrt(1 - shares)
-    wanted = room.t60 or measured
+    estimate, named = eyring_t60(room, shares), np.sqrt(1 - shares)
+    wanted = room.t60 or estimate
+    power, too_live, too_dead, tried = estimate / wanted, 0.0, np.inf, {}
     for _ in range(MAX_FITS):
-        reflection = reflection ** (measured / wanted)
-        measured = measure_t60(Enclosure(room, reflection, wanted))
+        measured = tried[power] = measure_t60(Enclosure(room, named**power, wanted))
         if abs(measured / wanted - 1) < 0.01:
             break
+        too_live, too_dead = (power, too_dead) if measured > wanted else (too_live, power)
+        power *= max(measured / wanted, 0.1)
+        if not too_live < power < too_dead:  # a corridor's few echoes make the measurement jump
+            power = (too_live + too_dead) / 2
+    power, measured = min(tried.items(), key=lambda trial: abs(trial[1] - wanted))
     if abs(measured / wanted - 1) > T60_TOLERANCE:
         raise RoomprintError(
             f"room.t60: {wanted:.2f} s cannot be had with this shape and these materials; "
             f"the nearest was {measured:.2f} s. Change room.t60 or room.materials."
         )
-    return Enclosure(room, reflection, measured)
+    return Enclosure(room, named**power, measured)
 
 
 def measure_t60(enclosure: Enclosure) -> float:

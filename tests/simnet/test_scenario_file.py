@@ -24,6 +24,10 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     assert load(tmp_path, "\ufeff[room]\r\nt60 = 0.5\r\n") == load(tmp_path, "room.t60 = 0.5")
 
 
+def test_a_floor_plan_may_repeat_its_first_corner(tmp_path):
+    assert load(tmp_path, ELL.replace("]]", "], [0, 0]]")) == load(tmp_path, ELL)
+
+
 def test_another_room_needs_no_region_nodes_or_path(tmp_path):
     region = load(tmp_path, "room.size = [4, 3.6, 2.5]").region
     assert (region.low, region.high) == ((1, 0.8), (3, 2.8))
@@ -50,7 +54,7 @@ def test_another_room_needs_no_region_nodes_or_path(tmp_path):
         ("talker.speed = inf", "talker.speed"),
         ("room.size = [5, 6]", "room.size"),
         ("version = 2\nnew_key = 1", "Upgrade roomprint"),
-        ("a = " + "[" * 5000, "nested too deeply"),
+        ("a = " + "[" * 5000, "not valid TOML"),
         ("room.t60 = 0.05", "room.t60 = 0.05 s is shorter than"),
         ("room.t60 = 15", "room.t60 = 15 s has too many echoes"),
         (
@@ -80,6 +84,8 @@ def test_another_room_needs_no_region_nodes_or_path(tmp_path):
         ("[[events]]\nkind = 'move'\nat_s = 1\nnode = 'node1'\ncentre = [9, 1, 1]", "events[0]"),
         ("[[events]]\nkind = 'room'\nat_s = 1\nt60 = 0.01", "events[0]: after it, room.t60"),
         ("[[events]]\nkind = 'room'\nat_s = 9", "events[0].at_s = 9 is after the walk's end"),
+        ("room = {size = [40, 2, 2.5], t60 = 0.11}", "room.t60"),
+        ("region = {low = [3, 3], high = [3, 3]}\ntalker.shape = 'wander'", "needs room to walk"),
         ("room = {responses = 'r.csv', t60 = 0.4}", "room.t60 cannot change"),
     ],
     ids=lambda value: value[:30],

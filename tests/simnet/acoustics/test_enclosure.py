@@ -60,6 +60,10 @@ def test_the_t60_that_pyroomacoustics_measures_is_the_one_asked_for(room):
     assert np.mean(measured) == pytest.approx(room.t60, rel=0.1)
 
 
+def test_a_long_corridor_reaches_its_t60():
+    assert build_enclosure(Room(size=(40, 2, 2.5), t60=0.6)).t60 == pytest.approx(0.6, rel=0.1)
+
+
 def test_the_t60_of_an_exponential_decay_is_its_own():
     times = np.arange(16000) / 16000
     noise = np.random.default_rng(0).standard_normal((4, len(times)))
