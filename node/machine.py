@@ -37,7 +37,9 @@ class Node:
     dropped: steps that were not sent, because they were stale or the centre was not acknowledging.
     """
 
-    def __init__(self, source: AudioSource, unix_offset: float = 0.0) -> None:
+    def __init__(
+        self, source: AudioSource, unix_offset: float = 0.0, extractor: Extractor | None = None
+    ) -> None:
         self.unix_offset = unix_offset
         self.session = Session()
         self.health = Health()
@@ -46,7 +48,7 @@ class Node:
         self.finished = False
         self._source = source
         self._cutter = StepCutter()
-        self._extractor = Extractor()
+        self._extractor = extractor or Extractor()
         self._meter = HealthMeter()
         self._rows: KernelRows | None = None
         self._parts: list[bytes] = []
