@@ -64,7 +64,8 @@ def print_summary(summary: Mapping[str, object], folder: Path, *, as_json: bool)
     lines = (
         f"Error       {error}, by {{method}}",
         f"Latency     {latency}" + (", in virtual time" if summary["virtual"] else ""),
-        "Steps       {steps} published ({published:.1%}), from {nodes} simulated nodes",
+        "Steps       {steps} published ({published:.1%})",
+        "Nodes       {nodes} simulated, {nodes_per_step:.3g} used per step",
         "Floor plan  {plot}",
         "Report      {report}",
     )

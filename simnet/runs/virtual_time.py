@@ -19,6 +19,7 @@ from node.step import RATE
 from simnet.network.settings import CENTRE, Crash, Restart
 from simnet.network.wire import Cable
 from simnet.runs.experiment import Experiment, Outcome, Progress, unwatched
+from simnet.runs.read_ahead import ReadAhead
 from simnet.runs.score import Line
 
 EPOCH = 1e9  # the Unix time at which every virtual run begins
@@ -94,7 +95,7 @@ class _World:
         audio = self._experiment.audio(name)
         seconds = (audio[first : first + RATE] for first in range(0, len(audio), RATE))
         source = Playback(seconds, WALK_START + host.offset, EPOCH + WALK_START, host.drift_ppm)
-        host.node = Node(source, EPOCH)
+        host.node = Node(source, EPOCH, ReadAhead(audio))
         self._dial(host)
         self._set_alarm(host, host.node)
 
