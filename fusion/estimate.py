@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from node.arrays import Floats
+from node.arrays import Bools, Floats
 from node.step import Step
 
 
@@ -43,6 +43,7 @@ class Fixes:
 
     positions: Floats
     spreads: Floats
+    outside: Bools | None = None  # if the method can tell
 
 
 class Tracker(Protocol):

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from fusion.estimate import Estimate
+from fusion.field.tracker import FieldTracker
 from fusion.model import Model
+from fusion.smoothing import smoothed, smoothed_estimates
 from node.arrays import Floats
 from node.features import Extractor
 from node.step import Step
@@ -25,5 +27,10 @@ def track(
 ) -> Iterator[Estimate]:
     """One estimate per step; the k-th is for `step_time(k)`. Channels follow the order of `model.nodes`."""
     tracker = model.tracker(method)
-    for steps in steps_of(blocks, model.nodes, plain=model.prints.estimator != "onset"):
-        yield tracker.update(steps)
+    steps = steps_of(blocks, model.nodes, plain=model.prints.estimator != "onset")
+    if not smooth:
+        yield from map(tracker.update, steps)
+    elif isinstance(tracker, FieldTracker):
+        yield from map(tracker.estimate, smoothed(map(tracker.advance, steps)))
+    else:
+        yield from smoothed_estimates(list(map(tracker.update, steps)), model.columns[0])

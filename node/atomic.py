@@ -1,5 +1,6 @@
 """Writing a file so that a crash or a full disk leaves the old one whole."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +15,10 @@ from node.errors import RoomprintError
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file, readable by its owner alone, that takes the place of `path` once it is all on disk."""
     try:
+        for left_over in path.parent.glob(
+            f".{glob.escape(path.name)}.*.partial"
+        ):  # by a writer that was killed
+            left_over.unlink(missing_ok=True)
         descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
         try:
             with os.fdopen(descriptor, "wb") as file:

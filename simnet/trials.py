@@ -50,7 +50,9 @@ class Score:
         return 100 * float(np.mean(self.errors <= self.radii))
 
 
-def prints_of(stage: Stage, rendered: Iterable[RenderedTake], estimator: str = "onset") -> tuple[Prints, Floats]:
+def prints_of(
+    stage: Stage, rendered: Iterable[RenderedTake], estimator: str = "onset"
+) -> tuple[Prints, Floats]:
     """The takes' fingerprints, and apart from them the true positions, (n, 3)."""
     truth = []
 

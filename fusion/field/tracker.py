@@ -1,0 +1,133 @@
+"""The field tracker: a follower on the talker, and a lookout for anyone else."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion.activity import is_speech
+from fusion.estimate import Estimate, LikelihoodMap
+from fusion.field.lookout import Lookout, Sighting
+from fusion.field.motion import Follower
+from fusion.field.paths import Paths
+from fusion.field.search import outside_cost
+from fusion.field.sound_field import LocalLikelihood, SoundField
+from fusion.kalman import Gaussian, radius95
+from node.arrays import Complexes, Floats
+from node.step import SILENT_STEP, Step
+
+SHARPNESS = 0.3  # from the field's score to a step's log-likelihood: frames overlap, and share their errors
+LOUDNESSES = np.array([0.0, 0.5, 1.0, 1.7])  # of the direct sound against the takes'; 0 is some other sound
+LOUDNESS_ODDS = np.log([0.05, 0.3, 0.45, 0.2])
+OUTSIDE_COST = 0.5  # per step, in log-probability
+LEAD_S = 0.025  # a step's frames, and the sound's travel, lag the step's middle by this much
+HELD_STEPS = 4  # the onset that wakes the speech detector came this long before it
+JUMP_STRENGTH, JUMP_RATIO = 4.0, 2.0  # a rival must gain this much more, and fit this much better
+OVERLAP_FIT, OVERLAP_STRENGTH, OVERLAP_LEVEL = 0.35, 2.0, 0.2
+OVERLAP_MEMORY = 0.975  # per step
+FOUND_SD = 0.2  # m, of a rival's position
+RADIUS_SCALE = 1.0
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One step of the filter, as a smoother needs it. `predicted` is None where the track jumped."""
+
+    predicted: Gaussian | None
+    transition: Floats
+    state: Gaussian
+    active: bool
+    overlap: bool
+    doubt: float  # m², added to the state's variance while another place fits better
+
+
+class FieldTracker:
+    """error: the field's held-out RMS error in metres, which no amount of listening averages away."""
+
+    def __init__(self, field: SoundField, paths: Paths, nodes: Sequence[str], error: float) -> None:
+        self._paths, self._space, self._nodes, self._error = paths, paths.space, nodes, error
+        self._likelihood, self._lookout = LocalLikelihood(field), Lookout(field, paths)
+        self._follower = Follower(paths.space)
+        self._held: deque[tuple[Complexes, Floats]] = deque(maxlen=HELD_STEPS + 1)
+        self._paused, self._overlap, self._doubt = 0, 0.0, 0.0
+        self._started = False
+
+    def update(self, steps: Mapping[str, Step]) -> Estimate:
+        return self.estimate(self.advance(steps))
+
+    def advance(self, steps: Mapping[str, Step]) -> Moment:
+        heard = [steps.get(node, SILENT_STEP) for node in self._nodes]
+        self._held.append(
+            (np.array([step.cross for step in heard]), np.array([step.weight for step in heard]))
+        )
+        active = is_speech(heard)
+        self._started |= active
+        self._paused = 0 if active else self._paused + 1
+        # Until someone speaks the filter stands still, so a track does not depend on when listening began.
+        transition = self._follower.predict(self._paused) if self._started else np.eye(2 * self._space.n_dims)
+        predicted: Gaussian | None = self._follower.state
+        self._overlap *= OVERLAP_MEMORY
+        if active:
+            cross, weight = (np.sum(sums, axis=0) for sums in zip(*self._held, strict=True))
+            self._held.clear()
+            self._follow(cross, weight)
+            if self._weigh_rival(self._lookout.hear(cross, weight, self._expected())):
+                predicted = None
+        else:
+            self._lookout.fade()
+        overlap = active and self._overlap > OVERLAP_LEVEL
+        return Moment(predicted, transition, self._follower.state, active, overlap, self._doubt)
+
+    def estimate(self, moment: Moment) -> Estimate:
+        n, space = self._space.n_dims, self._space
+        point = moment.state.mean[:n] + LEAD_S * moment.state.mean[n:]
+        beyond = float(space.beyond(point))
+        variance = RADIUS_SCALE * moment.state.covariance[:n, :n].trace() + self._error**2 + moment.doubt
+        radius = radius95(variance + (0.3 * beyond) ** 2, n) / space.metres_per_unit
+        outside = moment.active and bool(space.is_outside(point))
+        return Estimate(space.positions(point), radius, moment.active, outside, moment.overlap)
+
+    def likelihood_map(self) -> LikelihoodMap | None:
+        space, grid = self._space, self._lookout.grid
+        corners = space.positions(grid[(0,) * space.n_dims]), space.positions(grid[(-1,) * space.n_dims])
+        if not space.is_floor_plan:
+            return None
+        heights = self._lookout.steered(self._lookout.cross).reshape(*grid.shape[:2], -1).max(axis=2).T
+        values = np.square(np.maximum(heights, 0) / max(heights.max(), JUMP_STRENGTH))
+        return LikelihoodMap(corners[0][:2], corners[1][:2], values)
+
+    def _follow(self, cross: Complexes, weight: Floats) -> None:
+        def log_likelihood(points: Floats) -> Floats:
+            match, energy = self._likelihood(points, self._paths.delays(points), cross, weight)
+            each = (
+                SHARPNESS * LOUDNESSES * (2 * match[:, None] - LOUDNESSES * energy[:, None]) + LOUDNESS_ODDS
+            )
+            return np.asarray(
+                np.logaddexp.reduce(each, axis=1) - OUTSIDE_COST * outside_cost(self._space.beyond(points))
+            )
+
+        self._follower.update(log_likelihood)
+
+    def _expected(self) -> Complexes:
+        point = self._follower.state.mean[None, : self._space.n_dims]
+        return self._likelihood.smooth_mean(point, self._paths.delays(point))
+
+    def _weigh_rival(self, rival: Sighting) -> bool:
+        """Notes overlap and doubt, and moves the track if its talker has given way. Returns whether it moved."""
+        if (
+            min(rival.fit, rival.own_fit) > OVERLAP_FIT
+            and min(rival.strength, rival.own_strength) > OVERLAP_STRENGTH
+        ):
+            self._overlap += 1 - OVERLAP_MEMORY
+        gained = rival.strength - rival.own_strength
+        away = float(np.square(rival.point - self._follower.state.mean[: self._space.n_dims]).sum())
+        in_overlap = self._overlap > OVERLAP_LEVEL / 2
+        self._doubt = 0.0 if in_overlap else away * np.clip(gained / JUMP_STRENGTH, 0, 1) ** 2 / 2
+        if in_overlap or gained < JUMP_STRENGTH or rival.fit < JUMP_RATIO * rival.own_fit:
+            return False
+        self._follower.start(rival.point, np.full(self._space.n_dims, FOUND_SD**2))
+        self._follow(self._lookout.cross, self._lookout.weight)
+        self._lookout.adopt(self._expected())
+        self._overlap = self._doubt = 0.0
+        return True

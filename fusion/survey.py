@@ -1,0 +1,148 @@
+"""Self-survey: where each pair must be for the takes' delays to make sense.
+
+A pose is six numbers: the pair's centre, and the vector from its first microphone to its second.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from fusion.geometry import SPEED_OF_SOUND, in_space
+from fusion.prints import Prints
+from node.arrays import Complexes, Floats
+from node.step import FREQUENCIES
+from node.tdoa import LAGS_S, correlation, strongest_delay
+
+RANGE_ERROR = 0.005  # m: how far early echoes typically pull a measured range difference
+# Takes in one plane say little about a pair's distance and height, so these are held to what rooms allow.
+DISTANCE_SD, HEIGHT_SD, TILT_SD = 3.0, 0.8, 0.4  # m, m, and the sine of the tilt
+WIDTH_SD = 0.002  # m, when the width is known
+TAPE_SD = (0.1, 0.15)  # of a measured centre in metres, and of a measured axis as a share of the width
+_RINGS = (0.3, 0.7, 1.2, 1.8, 2.6, 3.6, 5.0, 7.0)  # m from the labels' centre, where the search starts
+_STARTS = 4
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What is known of a pair beforehand. pair: (2, 3), as measured with a tape."""
+
+    pair: Floats | None = None
+    width: float | None = None
+
+
+def sharpened(cross: Complexes, weight: Floats) -> Complexes:
+    """A fingerprint for timing. Low frequencies say little about delay, and reverberation pulls them to zero."""
+    return np.asarray(cross / (weight + 1) * np.sqrt(FREQUENCIES / FREQUENCIES[-1]))
+
+
+def survey(labelled: Prints, hints: Sequence[Hint], start: Floats | None = None) -> Floats:
+    """Every node's pair, (n_nodes, 2, 3). One that heard no labelled take stays at `start`."""
+    prints = sharpened(labelled.cross, labelled.weight)
+    pairs = np.zeros((len(hints), 2, 3)) if start is None else start.copy()
+    for m, (hint, heard) in enumerate(zip(hints, labelled.present.T, strict=True)):
+        if heard.any():
+            pairs[m] = survey_pair(
+                labelled.labels[heard], prints[heard, m], hint, None if start is None else start[m]
+            )
+    return pairs
+
+
+def survey_pair(points: Floats, prints: Complexes, hint: Hint, start: Floats | None = None) -> Floats:
+    """The pair, (2, 3), whose direct path best explains the fingerprints.
+
+    points: (n, 2 or 3), where the talker was. prints: (n, N_BINS), `sharpened`.
+    start: an earlier answer, which spares the wide search.
+    """
+    points = in_space(points)
+    correlations = correlation(prints)
+    if start is not None:
+        return _pair(_climb(_pose(start), points, correlations, hint))
+    starts = list(_search(points, strongest_delay(prints) * SPEED_OF_SOUND, correlations))
+    if hint.pair is not None:
+        starts.append(_pose(hint.pair))
+    poses = np.array([_climb(pose, points, correlations, hint) for pose in starts])
+    scale = max(float(correlations.max(axis=1).mean()), 1e-9)
+    priors = np.array([np.square(_prior(pose, points, hint)).sum() for pose in poses])
+    return _pair(
+        poses[np.argmax(_heights(_ranges(poses, points), correlations).sum(axis=1) / scale - 0.02 * priors)]
+    )
+
+
+def _pose(pair: Floats) -> Floats:
+    return np.concatenate([pair.mean(axis=0), pair[1] - pair[0]])
+
+
+def _pair(pose: Floats) -> Floats:
+    return np.array([pose[:3] - pose[3:] / 2, pose[:3] + pose[3:] / 2])
+
+
+def _ranges(poses: Floats, points: Floats) -> Floats:
+    """poses: (..., 6). Returns the range differences, (..., n_points)."""
+    offsets, half = points - poses[..., None, :3], poses[..., None, 3:] / 2
+    return np.asarray(np.linalg.norm(offsets - half, axis=-1) - np.linalg.norm(offsets + half, axis=-1))
+
+
+def _heights(ranges: Floats, correlations: Floats) -> Floats:
+    """Each take's correlation at these range differences. ranges: (n_poses, n_takes)."""
+    lags = LAGS_S * SPEED_OF_SOUND
+    return np.array([np.interp(at, lags, curve) for at, curve in zip(ranges.T, correlations, strict=True)]).T
+
+
+def _search(points: Floats, ranges: Floats, correlations: Floats) -> Floats:
+    """The best few poses on rings round the labels. Given a centre, the delays are linear in the axis."""
+    angles, radii, lifts = (
+        grid.ravel() for grid in np.meshgrid(np.arange(36) * np.pi / 18, _RINGS, (0.3, 1.0))
+    )
+    centres = points.mean(axis=0) + np.stack([radii * np.cos(angles), radii * np.sin(angles), lifts], axis=1)
+    if np.ptp(points[:, 2]) > 0:
+        centres = np.vstack([centres, centres - lifts[:, None] * (0, 0, 2)])
+    bearings = centres[:, None] - points
+    bearings /= np.linalg.norm(bearings, axis=-1, keepdims=True)
+    trust = np.ones(bearings.shape[:2]) / (1 + ((ranges - np.median(ranges)) / 0.1) ** 2)
+    for tolerance in RANGE_ERROR * np.array([8, 6, 4, 3, 2, 2]):
+        weighted = (bearings * trust[..., None]).transpose(0, 2, 1)
+        axes = np.linalg.solve(weighted @ bearings + np.diag([1e-3, 1e-3, 3e-2]), weighted @ ranges[:, None])
+        trust = 1 / (1 + (((bearings @ axes)[..., 0] - ranges) / tolerance) ** 2) ** 2
+    poses = np.hstack([centres, axes[..., 0]])
+    return poses[np.argsort(-_heights(_ranges(poses, points), correlations).sum(axis=1))[:_STARTS]]
+
+
+def _prior(pose: Floats, points: Floats, hint: Hint) -> Floats:
+    """How unlikely a pose is, as residuals of unit variance."""
+    width = max(float(np.linalg.norm(pose[3:])), 1e-3)
+    if hint.pair is not None:
+        measured = _pose(hint.pair)
+        scales = np.repeat([TAPE_SD[0], TAPE_SD[1] * np.linalg.norm(measured[3:])], 3)
+        residuals = (pose - measured) / scales
+    else:
+        offset = (pose[:3] - points.mean(axis=0)) / (DISTANCE_SD, DISTANCE_SD, HEIGHT_SD)
+        residuals = np.append(offset, (pose[5] / width / TILT_SD, np.log(width / 0.15)))
+    return residuals if hint.width is None else np.append(residuals, (width - hint.width) / WIDTH_SD)
+
+
+def _climb(pose: Floats, points: Floats, correlations: Floats, hint: Hint) -> Floats:
+    """Takes in turn each take's correlation peak nearest the pose's delay, and the pose nearest those peaks."""
+    lags = LAGS_S * SPEED_OF_SOUND
+    peaks = np.zeros(correlations.shape, bool)
+    peaks[:, 1:-1] = (correlations[:, 1:-1] > correlations[:, :-2]) & (
+        correlations[:, 1:-1] >= correlations[:, 2:]
+    )
+    takes = np.arange(len(points))
+    for _ in range(2):
+        nearness = np.exp(-0.5 * ((lags - _ranges(pose, points)[:, None]) / 0.03) ** 2)
+        at = np.clip((peaks * correlations * nearness).argmax(axis=1), 1, len(lags) - 2)
+        before, top, after = (correlations[takes, at + shift] for shift in (-1, 0, 1))
+        offsets = np.clip(0.5 * (before - after) / np.minimum(before - 2 * top + after, -1e-12), -1, 1)
+        measured = lags[at] + offsets * (lags[1] - lags[0])
+        trust = np.sqrt(np.clip(top / max(np.median(top), 1e-9), 0, 1.5))
+
+        def residuals(pose: Floats, measured: Floats = measured, trust: Floats = trust) -> Floats:
+            misses = (_ranges(pose, points) - measured) / RANGE_ERROR
+            return np.append(trust * misses / (1 + (misses / 2) ** 2) ** 0.375, _prior(pose, points, hint))
+
+        pose = least_squares(
+            residuals, pose, x_scale=np.repeat([1, 0.05], 3), method="lm", ftol=1e-4, max_nfev=200
+        ).x
+    return pose

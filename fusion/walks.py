@@ -1,0 +1,74 @@
+"""Calibration by walking: a walk between marked corners, cut into labelled takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fusion.field.fitting import held_out
+from fusion.field.paths import Paths
+from fusion.field.space import Space
+from fusion.prints import Prints
+from fusion.take import Capture, Take
+from node.arrays import Floats
+from node.spectra import SEGMENT_STEPS
+from node.step import STEP_S
+
+PART_SEGMENTS = 1  # half a second: a walker moves 25 cm
+QUIET = 0.5  # of the median part's weight
+PART_SD = 0.04  # m: how well a part is labelled once it has slid into place
+SLIDE_S = 1.5  # how far a late mark and an uneven pace can put a part from where the clock says
+SLIDES = 3
+
+
+@dataclass(frozen=True)
+class Part:
+    """route: (n_points, n_columns), the stretch of the walk on which the take must lie."""
+
+    take: Take
+    route: Floats
+
+
+def cut(walk: Take) -> list[Part]:
+    """Each part is labelled with where a steady walker would be at its weighted mean time."""
+    assert walk.marks is not None
+    times, corners = walk.marks[:, 0], walk.marks[:, 1:]
+    size = PART_SEGMENTS * SEGMENT_STEPS
+    weights = np.zeros(max((len(capture.steps) for capture in walk.captures.values()), default=0))
+    for capture in walk.captures.values():
+        weights[: len(capture.steps)] += capture.steps.weight.sum(axis=1)
+    spans = weights[: len(weights) // size * size].reshape(-1, size)
+    parts = []
+    for k in np.flatnonzero(spans.sum(axis=1) > QUIET * np.median(spans.sum(axis=1))) if len(spans) else ():
+        when = STEP_S * np.average(np.arange(k * size, (k + 1) * size), weights=spans[k])
+        if times[0] <= when <= times[-1]:
+            near = when + np.linspace(-SLIDE_S, SLIDE_S, 201)
+            route = np.column_stack([np.interp(near, times, axis) for axis in corners.T])
+            captures = {node: _slice(capture, k) for node, capture in walk.captures.items()}
+            parts.append(Part(Take(f"{walk.name} at {when:.1f} s", captures, route[100]), route))
+    return parts
+
+
+def _slice(capture: Capture, k: int) -> Capture:
+    first, last = k * PART_SEGMENTS, (k + 1) * PART_SEGMENTS
+    steps = capture.steps[first * SEGMENT_STEPS : last * SEGMENT_STEPS]
+    return Capture(steps, capture.spectra[first:last], capture.noise)
+
+
+def slid(prints: Prints, routes: Mapping[str, Floats]) -> Prints:
+    """People keep to the line between two corners far better than to a steady pace. So each part slides
+    along its route to where the other takes say that it was."""
+    walked = np.array([name in routes for name in prints.names])
+    prints = replace(prints, label_sd=np.where(walked, PART_SD, prints.label_sd))
+    space, at = Space(prints.known, prints.columns), np.flatnonzero(prints.labelled)
+    paths = Paths.learn(space, prints.select(at))
+    for _ in range(SLIDES):
+        found, labels = held_out(space, prints.select(at), paths.table, folds=3), prints.labels.copy()
+        for i, point, spread in zip(at, found.points, found.spreads, strict=True):
+            if walked[i]:
+                route = routes[prints.names[i]]
+                misses = np.square(space.points(route) - point).sum(axis=1) / (spread**2 + PART_SD**2)
+                odds = np.exp(-0.5 * np.square(np.linspace(-3, 3, len(route)))) * (1 + misses / 3) ** -4
+                labels[i] = route[np.searchsorted(odds.cumsum(), odds.sum() / 2)]
+        prints = replace(prints, labels=labels)
+    return prints
