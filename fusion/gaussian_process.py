@@ -14,7 +14,7 @@ from node.kernel import gaussian_kernel, squared_distances
 # Sparse labels want a low band, where the fingerprint changes slowly with position; dense ones a wide band.
 BAND_TOPS_HZ = (700, 1000, 1500, 2200, 3200, 4600, 7000)
 WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)  # times the median squared distance
-NOISES = np.logspace(-7, -1, 13)  # times the mean prior variance
+NOISES = np.logspace(-7, 0, 15)  # times the mean prior variance
 
 
 class Regression:
@@ -29,7 +29,7 @@ class Regression:
         self.noise_variance = noise * float(np.mean(np.diag(covariance)))
         self._factor = cho_factor(covariance + self.noise_variance * np.eye(len(labels)))
         self.coefficients = cho_solve(self._factor, labels - self.centre)
-        n_free = max(1, np.count_nonzero(np.ptp(labels, axis=0)))
+        n_free = max(1, int(np.count_nonzero(np.ptp(labels, axis=0))))
         # The maximum-likelihood amplitude, which gives variances the labels' unit.
         self.amplitude = float(((labels - self.centre) * self.coefficients).sum() / (len(labels) * n_free))
 

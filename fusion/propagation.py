@@ -21,6 +21,12 @@ from node.step import STEP_S, Step
 NEIGHBOURS = 8
 JITTER = 1e-4  # of the mean prior variance: Σ(t−1, t−1) is close to singular
 PAUSE_SPEED = {"x": 0.7, "azimuth": 25.0}  # at which an unheard talker may move, per second
+WANDER = (
+    3.0  # times a step at that speed: the fingerprint lags a walker, so the manifold's own Q is too small
+)
+MARGIN = (
+    0.15  # of the labels' extent: how far a point may leave their box. Beyond, linearisation can run away
+)
 LONG_PAUSE_STEPS = 31  # after a second of silence, the next voice may be anyone's
 
 
@@ -56,6 +62,10 @@ class ManifoldKalman:
         self._centre = self._labels.mean(axis=0)
         self._free = np.diag(np.ptp(self._labels, axis=0) > 0).astype(float)
         self._widest = float(np.square(np.ptp(self._labels, axis=0)).sum() / 4)
+        margin = MARGIN * np.ptp(self._labels, axis=0)
+        self._box = (
+            np.array([self._labels.min(axis=0) - margin, self._labels.max(axis=0) + margin]) - self._centre
+        )
         self._stride = PAUSE_SPEED[model.columns[0]] * STEP_S
         self._state: kalman.Gaussian | None = None
         self._rows: Floats = np.empty(0)
@@ -90,11 +100,16 @@ class ManifoldKalman:
         else:
             matrix, noise = transition(rows, self._rows)
             noise *= heard.posterior.regression.amplitude
-            noise[0, 0] += self._strayed()
+            noise[0, 0] += self._strayed() + (WANDER * self._stride) ** 2
             state = kalman.predict(self._state, np.kron(matrix, self._free), np.kron(noise, self._free))
+        state = self._boxed(state)
         points = self._centre + state.mean.reshape(-1, n_columns)
         blocks, pulls = self._observe(
             points, state.covariance[:n_columns, :n_columns], self._labels[nearest], heard
         )
         information = np.einsum("ij,iab->iajb", np.eye(len(points)), blocks).reshape(pulls.size, pulls.size)
-        self._state, self._rows = kalman.update(state, information, pulls.ravel()), rows
+        self._state, self._rows = self._boxed(kalman.update(state, information, pulls.ravel())), rows
+
+    def _boxed(self, state: kalman.Gaussian) -> kalman.Gaussian:
+        points = np.clip(state.mean.reshape(-1, len(self._centre)), self._box[0], self._box[1])
+        return kalman.Gaussian(points.ravel(), state.covariance)

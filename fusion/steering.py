@@ -124,7 +124,8 @@ def _axes(labels: Floats) -> Floats:
     """Unit vectors that span the labels, (n_axes, n_columns): the columns', unless the labels lie askew."""
     _, sizes, directions = np.linalg.svd(labels - labels.mean(axis=0), full_matrices=False)
     spanned, varying = sizes > FLAT * sizes[0], np.ptp(labels, axis=0) > 0
-    return np.eye(len(varying))[varying] if spanned.sum() == varying.sum() else directions[spanned]
+    upright = spanned.sum() == varying.sum()
+    return np.asarray(np.eye(len(varying))[varying] if upright else directions[spanned])
 
 
 def _grid(low: Floats, high: Floats, count: int) -> Floats:

@@ -8,6 +8,7 @@ from node.arrays import Complexes, Floats
 from node.step import Step, fingerprint
 
 MAX_EXPONENT = 40.0  # keeps rows, and their products, above underflow when far from every take
+_LEAST_NORM = 0.01  # of the takes' squared norm: a fainter fingerprint is not blown up to their size
 SPEAKING = 0.5  # the probability of speech above which a step counts
 
 
@@ -49,6 +50,7 @@ class KernelRows:
         self._band = slice(part.first_bin, part.first_bin + n_bins)
         self._takes = np.ascontiguousarray(part.fingerprints, np.complex64).view(np.float32)
         self._norms = np.square(self._takes).sum(axis=1)
+        self._usual_norm = self._norms.sum() / max(int(np.count_nonzero(self._norms)), 1)
         self._sum: Complexes = np.zeros(n_bins, np.complex64)
         self._weight: Floats = np.zeros(n_bins, np.float32)
 
@@ -65,6 +67,8 @@ class KernelRows:
     def row(self) -> Floats:
         """(n_takes,), float32, each in (0, 1]."""
         now = fingerprint(self._sum, self._weight).view(np.float32)
+        # A syllable fills fewer bins than a take, and a small fingerprint is about as near to every take.
+        now = now * np.sqrt(self._usual_norm / (now @ now + _LEAST_NORM * self._usual_norm + 1e-30))
         squared = np.maximum(self._norms - 2 * (self._takes @ now) + now @ now, 0)
         return gaussian_kernel(squared, self._part.width)
 

@@ -4,6 +4,7 @@ A sample is a sound, as `roomprint.locate` takes it, or an entry of `features(so
 the audio again for each method and fold. A label is an azimuth, (x, y) or (x, y, z); None or NaN is no label.
 """
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -82,7 +83,7 @@ class _Method(BaseEstimator):  # type: ignore[misc]
         if not columns:
             raise RoomprintError("no sample has a label. Give an azimuth, (x, y) or (x, y, z) for some in y.")
         nodes = tuple(dict.fromkeys(node for take in takes for node in take.captures))
-        if isinstance(self.mics, str | Path):
+        if isinstance(self.mics, str | os.PathLike):
             heights = [t.label[2] for t in takes if t.label is not None and len(t.label) == 3]
             mics = read_mics(Path(self.mics), nodes, height=float(np.mean(heights or DEFAULT_HEIGHT)))
         elif self.mics is not None:

@@ -87,9 +87,16 @@ def error_page(model: Model, errors: ErrorMap, localiser: str) -> Figure:
         figure.colorbar(mesh, label=label, shrink=0.8)
         axes.set_aspect("equal")
         dots = errors.places
-    axes.scatter(*dots.T, c="black", s=14, label="labelled place", clip_on=False, zorder=3)
+    axes.scatter(dots[:, 0], dots[:, 1], c="black", s=14, label="labelled place", clip_on=False, zorder=3)
     axes.scatter(
-        *marks.T, c="white", edgecolors="blue", s=220, label="add a label here", clip_on=False, zorder=4
+        marks[:, 0],
+        marks[:, 1],
+        c="white",
+        edgecolors="blue",
+        s=220,
+        label="add a label here",
+        clip_on=False,
+        zorder=4,
     )
     for rank, (x, y) in enumerate(marks, 1):
         axes.text(x, y, str(rank), ha="center", va="center_baseline", color="blue", zorder=5)

@@ -40,9 +40,15 @@ class ManifoldKernel:
     def _bent(self, rows: Floats) -> Floats:
         return np.asarray(linalg.lu_solve(self._factors, self._pull @ rows.T, check_finite=False))
 
-    def to_takes(self, rows: Floats, gram: Floats, which: Bools) -> Floats:
-        """k̃ between points, given by their rows (m, n), and some of the takes. Returns (m, n_which)."""
-        return np.asarray(rows[:, which] - rows @ self._bent(gram[which]))
+    def between(self, prior: Floats, rows: Floats, other_rows: Floats) -> Floats:
+        """k̃ between two sets of points, (m, l). prior: k between them. rows: (m, n). other_rows: (l, n)."""
+        return np.asarray(prior - rows @ self._bent(other_rows))
+
+    def among(self, prior: Floats, rows: Floats) -> Floats:
+        """k̃ within one set, made exactly symmetric and positive."""
+        covariance = self.between(prior, rows, rows)
+        values, vectors = np.linalg.eigh((covariance + covariance.T) / 2)
+        return np.asarray((vectors * np.maximum(values, 0)) @ vectors.T)
 
     def variances(self, rows: Floats) -> Floats:
         """k̃ of each point with itself, (m,)."""

@@ -6,13 +6,14 @@ from fusion.geometry import SPEED_OF_SOUND, range_difference_gradients, range_di
 from fusion.model import Model
 from fusion.propagation import ManifoldKalman
 from fusion.rows import Heard
+from fusion.validation import rmse
 from node.arrays import Floats
 from node.errors import RoomprintError
 
-TALKER_VARIANCE = 1e-4  # m², of a measured range difference
+TALKER_VARIANCE = 2e-5  # m², of a measured range difference
 NEIGHBOUR_VARIANCE = 1e-6  # m²: their positions are known
-GATE = 6.0  # χ² beyond which a TDOA is taken for an echo's; the manifold leads back if all are
-LASTING_ERROR = 0.8  # times MMGP's held-out error
+GATE = 12.0  # χ² beyond which a TDOA is taken for an echo's; the manifold leads back if all are
+LASTING_ERROR = 0.97  # times MMGP's held-out error
 
 
 class RangeObservation:
@@ -39,5 +40,5 @@ def tracker(model: Model) -> ManifoldKalman:
             "hybrid-ekf needs the microphones' positions, which this model lacks. "
             "Train with x and y labels, or use --method mmgp-kf."
         )
-    error = float(np.sqrt(np.mean(model.held_out_errors("mmgp") ** 2)))
+    error = rmse(model.section("mmgp")["held_out"], model.prints.known)
     return ManifoldKalman(model, RangeObservation(model.pairs), LASTING_ERROR * error)

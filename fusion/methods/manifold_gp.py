@@ -19,14 +19,15 @@ from fusion.model import Model
 from fusion.posterior_fixes import held_out_fixes, posterior_fixes
 from fusion.prints import Prints
 from fusion.validation import places
-from node.arrays import Bools, Floats
+from node.arrays import Floats, Ints
 from node.kernel import gaussian_kernel
 
 VERSION = 1
-# Times the median squared distance. A held-out take is still in the graph, so its error cannot judge the
-# width, which matters for new takes: a quarter of this tripled their error, and four times it changed little.
-WIDTH = 2.0
-STRENGTHS = (0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)  # γ
+WIDTH = 2.0  # times the median squared distance: a quarter of this tripled the error, and more changed little
+STRENGTHS = (0.01, 1.0, 10.0, 100.0, 1000.0)  # γ
+# A take in the graph is placed far better than a new one. So each share of the places leaves the graph
+# before its labels are held out.
+_SHARES = 3
 
 
 def gram_and_laplacian(squared: Floats, width: float) -> tuple[Floats, sparse.csr_array]:
@@ -34,25 +35,38 @@ def gram_and_laplacian(squared: Floats, width: float) -> tuple[Floats, sparse.cs
     return gaussian_kernel(squared, width), laplacian(neighbour_graph(squared, width))
 
 
-def labelled_covariance(kernel: ManifoldKernel, gram: Floats, labelled: Bools) -> Floats:
-    """k̃ between the labelled takes, made exactly symmetric and positive."""
-    covariance = kernel.to_takes(gram[labelled], gram, labelled)
-    values, vectors = np.linalg.eigh((covariance + covariance.T) / 2)
-    return np.asarray((vectors * np.maximum(values, 0)) @ vectors.T)
+def _covariances(squared: Floats, width: float, labelled: Ints, shares: Ints) -> Floats:
+    """k̃ between all labelled takes, by strength and by the share of them that is not in the graph."""
+    rows, found = gaussian_kernel(squared[labelled], width), []
+    for share in range(shares.max() + 1):
+        kept = np.delete(np.arange(len(squared)), labelled[shares == share])
+        gram, graph = gram_and_laplacian(squared[np.ix_(kept, kept)], width)
+        found.append(
+            [ManifoldKernel(gram, graph, one).among(rows[:, labelled], rows[:, kept]) for one in STRENGTHS]
+        )
+    return np.array(found).swapaxes(0, 1)
 
 
-def choose_settings(prints: Prints) -> Section:
-    """The band, strength and noise with the least held-out error, and the width that goes with the band."""
-    few, numbers = thinned(prints), places(prints.known)
-    trials = []
+def fit_pair(prints: Prints) -> Section:
+    """The band, strength and noise with the least held-out error, and the fixes that showed it."""
+    few, labels, numbers = thinned(prints), prints.known, places(prints.known)
+    shares, each = numbers % _SHARES, np.arange(len(labels))
+    least = np.inf
     for n_bins, squared in each_band(few):
         width = WIDTH * typical(squared)
-        gram, graph = gram_and_laplacian(squared, width)
-        for strength in STRENGTHS:
-            covariance = labelled_covariance(ManifoldKernel(gram, graph, strength), gram, few.labelled)
-            errors = np.square(held_out_residuals(covariance, few.known, numbers, NOISES)).sum(axis=(1, 2))
-            trials.append((errors.min(), n_bins, width, strength, NOISES[errors.argmin()]))
-    return dict(zip(("n_bins", "width", "strength", "noise"), map(np.array, min(trials)[1:]), strict=True))
+        by_strength = _covariances(squared, width, np.flatnonzero(few.labelled), shares)
+        for strength, covariances in zip(STRENGTHS, by_strength, strict=True):
+            residuals = np.array([held_out_residuals(one, labels, numbers, NOISES) for one in covariances])
+            errors = np.square(residuals[shares, :, each]).sum(axis=(0, 2))
+            if errors.min() < least:
+                least, best, settings = (
+                    errors.min(),
+                    covariances,
+                    (n_bins, width, strength, NOISES[errors.argmin()]),
+                )
+    checks = [held_out_fixes(covariance, labels, settings[-1]) for covariance in best]
+    section = dict(zip(("n_bins", "width", "strength", "noise"), map(np.array, settings), strict=True))
+    return section | {key: np.array([check[key] for check in checks])[shares, each] for key in checks[0]}
 
 
 def matrices(section: Section, takes: Prints) -> tuple[Floats, sparse.csr_array]:
@@ -63,25 +77,20 @@ def kernel_rows(section: Section, takes: Prints, tests: Prints) -> Floats:
     return gaussian_kernel(band_distances(tests, takes, section["n_bins"]), float(section["width"]))
 
 
-def _fit_pair(prints: Prints) -> Section:
-    settings = choose_settings(prints)
-    gram, graph = matrices(settings, prints)
-    kernel = ManifoldKernel(gram, graph, float(settings["strength"]))
-    covariance = labelled_covariance(kernel, gram, prints.labelled)
-    return settings | held_out_fixes(covariance, prints.known, float(settings["noise"]))
-
-
 def _locate_pair(section: Section, takes: Prints, tests: Prints) -> Fixes:
     gram, graph = matrices(section, takes)
     kernel, rows = ManifoldKernel(gram, graph, float(section["strength"])), kernel_rows(section, takes, tests)
+    known = gram[takes.labelled]
     regression = Regression(
-        labelled_covariance(kernel, gram, takes.labelled), takes.known, float(section["noise"])
+        kernel.among(known[:, takes.labelled], known), takes.known, float(section["noise"])
     )
-    return posterior_fixes(regression, kernel.to_takes(rows, gram, takes.labelled), kernel.variances(rows))
+    return posterior_fixes(
+        regression, kernel.between(rows[:, takes.labelled], rows, known), kernel.variances(rows)
+    )
 
 
 def fit(model: Model) -> Section:
-    return one_pair.fit(model, _fit_pair)
+    return one_pair.fit(model, fit_pair)
 
 
 def locate(model: Model, prints: Prints) -> Fixes:

@@ -23,7 +23,7 @@ from node.arrays import Bools, Floats
 from node.kernel import ModelSlice
 
 VERSION = 2
-MEMORY = 0.85  # of the running fingerprint, per step of speech: longer lags a walker, shorter is noisy
+MEMORY = 0.8  # of the running fingerprint, per step of speech: longer lags a walker, shorter is noisy
 _CACHED_SUBSETS = 16
 _REFITS = 3  # of the widths and weights, each without its share of the held-out places
 

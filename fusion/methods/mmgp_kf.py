@@ -12,8 +12,9 @@ from node.step import Step
 
 SPEED = {"x": 0.8, "azimuth": 30.0}  # of a walker, per second, by the labels' first column
 DAMPING = 1.0  # per second
-STEP_ERROR = 1.5  # a step's estimate is this much worse than a whole take's
-LASTING_SHARE = 0.9  # of that error, what lasts longer than the filter can average it away
+LAG_S = 0.15  # the running fingerprint tells where the talker was this long ago
+STEP_ERROR = 1.2  # a step's estimate is this much worse than a whole take's
+LASTING_SHARE = 0.15  # of that error, what lasts longer than the filter can average it away
 
 
 class MmgpKalman:
@@ -37,9 +38,9 @@ class MmgpKalman:
         if heard:
             fixes = heard.posterior.fixes(heard.row[None])
             variance = self._variance * fixes.spreads[0]
-            innovation = (fixes.positions[0] - self._centre)[self._free] - state.mean[:n]
-            information = np.diag(np.repeat([1 / variance, 0], n))
-            state = kalman.update(state, information, information[:, :n] @ innovation)
+            observe = np.hstack([np.eye(n), -LAG_S * np.eye(n)])
+            innovation = (fixes.positions[0] - self._centre)[self._free] - observe @ state.mean
+            state = kalman.update(state, observe.T @ observe / variance, observe.T @ innovation / variance)
             self._lasting = LASTING_SHARE * variance * n
         self._state = state
         position = self._centre.copy()

@@ -13,22 +13,19 @@ from fusion.estimate import Fixes
 from fusion.manifold.regularisation import ManifoldKernel, regularised_weights
 from fusion.methods import Section, manifold_gp
 from fusion.model import Model
-from fusion.posterior_fixes import held_out_fixes
 from fusion.prints import Prints
 
 VERSION = 1
 
 
 def _fit_pair(prints: Prints) -> Section:
-    settings, labels = manifold_gp.choose_settings(prints), prints.known
-    strength, noise = float(settings["strength"]), float(settings["noise"])
-    gram, graph = manifold_gp.matrices(settings, prints)
-    covariance = manifold_gp.labelled_covariance(ManifoldKernel(gram, graph, strength), gram, prints.labelled)
-    ridge = noise * float(np.mean(np.diag(covariance))) / len(labels)
+    section, labels = manifold_gp.fit_pair(prints), prints.known
+    strength, (gram, graph) = float(section["strength"]), manifold_gp.matrices(section, prints)
+    prior_variance = ManifoldKernel(gram, graph, strength).variances(gram[prints.labelled]).mean()
+    ridge = float(section["noise"] * prior_variance / len(labels))
     centred = labels - labels.mean(axis=0)
-    return settings | {
+    return section | {
         "weights": regularised_weights(gram, graph, prints.labelled, centred, ridge, strength * ridge),
-        "held_out": held_out_fixes(covariance, labels, noise)["held_out"],
         "held_out_spreads": np.ones(len(labels)),
     }
 

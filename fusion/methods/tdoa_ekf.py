@@ -16,15 +16,16 @@ from fusion.estimate import Estimate
 from fusion.geometry import SPEED_OF_SOUND, range_difference_gradients, range_differences
 from fusion.model import Model
 from fusion.steering import required_pairs
+from fusion.validation import rmse
 from node.step import SILENCE_DB, Step
 
 KEEP = 0.999  # a
-STRIDE_VARIANCE = 8e-3  # m² per step and axis
-READING_VARIANCE = 3e-5  # m², of a range difference
+STRIDE_VARIANCE = 4e-3  # m² per step and axis
+READING_VARIANCE = 1e-5  # m², of a range difference
 OUTLIER = 16.0  # the χ² at which a reading's weight is halved
-LASTING_ERROR = (
-    0.3  # m: readings are smoothed over a syllable, so the filter cannot average their errors away
-)
+# What the filter cannot average away: the echoes' bias, times gcc's error on the labels, or else its own lag.
+LASTING_ERROR = 1.65
+LAG_M = 0.15
 PAUSE_STRIDE = 0.022  # m per step, at which an unheard talker may move
 MARGIN = 0.3  # m that the track may leave the labelled region by
 
@@ -42,6 +43,8 @@ class TdoaKalman:
         )
         self._widest = float(np.square(extent).sum() / 4)
         self._state = kalman.Gaussian(np.zeros(len(extent)), np.diag(extent**2 / 4))
+        bias = rmse(model.section("gcc")["held_out"], labels)
+        self._lasting = max(LASTING_ERROR * bias, LAG_M) ** 2
         self._paused = 0
 
     def update(self, steps: Mapping[str, Step]) -> Estimate:
@@ -58,7 +61,7 @@ class TdoaKalman:
             )
         if active:
             self._observe(heard)
-        variance = self._state.covariance.trace() + LASTING_ERROR**2
+        variance = self._state.covariance.trace() + self._lasting
         return Estimate(
             self._centre + self._state.mean, kalman.radius95(variance, int(self._free.trace())), active
         )

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from node.step import RATE
-from simnet.acoustics.stage import SPEECH_RMS
 from simnet.experiments.doa_baselines import ALGORITHMS, baseline_errors
 from simnet.experiments.recordings import Recorded
 from simnet.experiments.results import Point, Results, seeds
@@ -26,7 +25,7 @@ def _recorded(clips: Iterable[Clip], *, labelled: bool) -> Recorded:
 def _hiss(room: SurreyRoom, azimuth: float, rng: np.random.Generator) -> Clip:
     """White noise from a loudspeaker: the steady source that diffusion kernels are made for."""
     heard = fftconvolve(rng.standard_normal((SECONDS * RATE, 1)), room.responses[azimuth], axes=0)
-    return Clip("hiss", azimuth, (SPEECH_RMS * heard[: SECONDS * RATE] / heard.std()).astype(np.float32))
+    return Clip("hiss", azimuth, heard[: SECONDS * RATE].astype(np.float32))
 
 
 def run(options: Options) -> Iterator[Figure]:

@@ -1,14 +1,19 @@
 """The hybrid EKF, KNN-KF, TDOA-EKF and mmgp-kf on the line and the sinusoid."""
 
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.figure import Figure as Page
 from msgspec.structs import replace
+from scipy.signal import lfilter
 
 from fusion.estimate import Estimate
 from fusion.model import Model
 from fusion.offline import steps_of
+from fusion.steering import LAGS_S
+from node.spectra import LONG_FREQUENCIES, RTF_BINS
+from node.step import Step
 from simnet import layouts
 from simnet.acoustics.stage import Stage, Walk
 from simnet.experiments.recordings import FEATURES, Recorded
@@ -28,15 +33,32 @@ PATHS = {"line": layouts.LINE, "sinusoid": layouts.SINUSOID}
 # The tutorial shows four pairs, without coordinates. The authors' best figures are for four, at T60 0.3 s.
 FOURTH_NODE = Node(centre=(1.5, 0.5, 1.5))
 PUBLISHED_BEST = {"line": 0.13, "sinusoid": 0.17}
+WIDEST_DELAY_S = 0.6e-3  # of a 0.2 m pair
+RTF_MEMORY = 0.5  # per step
 FOUR_PAIRS = "four pairs at T60 0.3 s, path"
 
 Tracks = dict[tuple[str, str], list[Estimate]]  # by estimator and method
 
 
+def _with_published_delays(steps: list[dict[str, Step]]) -> list[dict[str, Step]]:
+    """The same steps with the paper's TDOA: the peak of the smoothed plain RTF's inverse transform."""
+    lags = LAGS_S[np.abs(LAGS_S) < WIDEST_DELAY_S]
+    steering = np.exp(2j * np.pi * np.outer(LONG_FREQUENCIES[RTF_BINS], lags))
+    rtfs = lfilter([1], [1, -RTF_MEMORY], [[step.plain for step in one.values()] for one in steps], axis=0)
+    return [
+        {
+            node: dataclasses.replace(step, tdoa_s=delay)
+            for (node, step), delay in zip(one.items(), delays, strict=True)
+        }
+        for one, delays in zip(steps, lags[(rtfs @ steering).real.argmax(axis=-1)], strict=True)
+    ]
+
+
 def _tracks(models: dict[str, Model], walk: Walk) -> Tracks:
     steps = list(steps_of([walk.audio], models["onset"].nodes, plain=True))
+    heard = {"onset": steps, "plain": _with_published_delays(steps)}
     return {
-        (estimator, method): list(map(model.tracker(method).update, steps))
+        (estimator, method): list(map(model.tracker(method).update, heard[estimator]))
         for estimator, model in models.items()
         for method in METHODS
     }
@@ -66,7 +88,8 @@ def _floor_plans(examples: dict[str, tuple[Walk, Tracks]]) -> Page:
 
 def run(options: Options) -> Iterator[Figure]:
     results = Results("trackers", "A talker at 1 m/s, 36 labels", "m")
-    repeats, examples = 1 if options.quick else 3, {}
+    repeats = 1 if options.quick else 3
+    examples: dict[str, tuple[Walk, Tracks]] = {}
     for seed in seeds(options, 2):
         rooms = [(t60, layouts.moving_2018(options.data, t60, seed)) for t60 in T60S]
         four = replace(rooms[1][1], nodes=(*rooms[1][1].nodes, FOURTH_NODE))

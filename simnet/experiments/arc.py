@@ -72,4 +72,4 @@ class Arc:
 
 def position_at(azimuth: float) -> Floats:
     angle = np.radians(azimuth)
-    return np.add(CENTRE, RADIUS * np.array([np.cos(angle), np.sin(angle), 0]))
+    return np.asarray(CENTRE + RADIUS * np.array([np.cos(angle), np.sin(angle), 0]))

@@ -113,7 +113,8 @@ def _draw(axes: Axes, figures: dict[Point, Figure], methods: list[str]) -> None:
             continue
         x, colour = np.array([at for at, _ in own]) + nudge * (k - (len(methods) - 1) / 2), f"C{k % 10}"
         style = "" if named else "-"
-        axes.vlines(x, *np.array([one.interval for _, one in own]).T, colour)
+        low, high = np.array([one.interval for _, one in own]).T
+        axes.vlines(x, low, high, colour)
         axes.plot(x, [one.value for _, one in own], "os"[k // 10 % 2] + style, color=colour, label=method)
         if published := [(at, one.published) for at, one in own if one.published is not None]:
             axes.plot(

@@ -76,7 +76,7 @@ def test_the_manifold_kernel_adds_the_laplacian_to_the_priors_precision(small):
     _, gram, graph = small
     expected = np.linalg.inv(np.linalg.inv(gram) + 3 * graph.toarray())
     kernel = ManifoldKernel(gram, graph, 3)
-    np.testing.assert_allclose(kernel.to_takes(gram, gram, np.ones(12, bool)), expected, atol=1e-9)
+    np.testing.assert_allclose(kernel.among(gram, gram), expected, atol=1e-9)
     np.testing.assert_allclose(kernel.variances(gram), np.diag(expected), atol=1e-9)
 
 
