@@ -102,9 +102,9 @@ def _code_digest() -> str:
 
 def _scenario(table: Mapping[str, Any], folder: Path, values: Mapping[str, Any]) -> Scenario:
     changed = copy.deepcopy(dict(table))
-    for key, value in values.items():
+    for key in sorted(values, key=len):  # a whole table first, then the keys within it
         if key != METHOD:
-            _assign(changed, key, copy.deepcopy(value))
+            _assign(changed, key, copy.deepcopy(values[key]))
     try:
         return scenario_from(changed, folder)
     except RoomprintError as error:
