@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from fusion.monitor.zones import Position
 from node.errors import RoomprintError
 
 STATIC = Path(__file__).parent / "static"
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 # Seconds between updates. Only one of the slower kinds goes with each frame, so that no frame takes long.
 FRAME_S = 0.09
@@ -86,7 +88,7 @@ class Dashboard:
     def _routes(self) -> list[web.AbstractRouteDef]:
         overview = self._overview
         readings: dict[str, Callable[[], web.StreamResponse]] = {
-            "/": lambda: web.FileResponse(STATIC / "index.html"),
+            **_files(),
             "/healthz": lambda: _json({"status": "ok"}),
             "/metrics": lambda: web.Response(
                 body=self._metrics.text(), headers={"Content-Type": CONTENT_TYPE_LATEST}
@@ -104,7 +106,6 @@ class Dashboard:
             *(web.get(path, read) for path in readings),
             *(web.post(f"/api/{name}", self._command) for name in self._controls),
             web.get("/api/feed", self._view),
-            web.static("/static", STATIC),
         ]
 
     async def _view(self, request: web.Request) -> web.StreamResponse:
@@ -183,6 +184,17 @@ class Dashboard:
             "zones": self._overview.occupancy.zones,
             "model": self._overview.model(),
         }
+
+
+def _files() -> dict[str, Callable[[], web.StreamResponse]]:
+    """By path. They are held in memory, so that the page loads even when the centre is overloaded."""
+    return {
+        "/" if file.suffix == ".html" else f"/static/{file.name}": partial(
+            web.Response, body=file.read_bytes(), content_type=MEDIA_TYPES[file.suffix], charset="utf-8"
+        )
+        for file in STATIC.iterdir()
+        if file.suffix in MEDIA_TYPES
+    }
 
 
 def _json(content: object) -> web.Response:

@@ -30,6 +30,8 @@ export function layOut(scene, region) {
       : floorView(width, height, places, closeUp ? [] : scene.walls);
   const labels = scene.labels.filter((label) => !region || label.length > 1).map((label) => view.at(label));
   show(byId("ground"), ...view.ground(), ...labels.map(([cx, cy]) => svg("circle", { class: "label", cx, cy, r: 2.2 })));
+  const outline = scene.walls.length && view.dimensions === 2 ? pathThrough(scene.walls.map(view.at)) : `M0 0H${width}V${height}H0`;
+  byId("outline").setAttribute("d", `${outline}Z`);
   byId("zoom").hidden = Boolean(region) || !scene.columns.includes("x");
   byId("key-ignored").hidden = !scene.zones.some((zone) => zone.ignore);
   byId("key-node").hidden = !scene.pairs.length;
