@@ -127,7 +127,6 @@ class LiveSource:
                 self._name = self._name or device.lasting_name
                 first, second = self._channels
                 self.description = f"{device.name}, channels {first} and {second}, {rate:.0f} Hz"
-                log.info("capturing from %s", self.description)
                 return stream
         raise RoomprintError(
             f"cannot capture from {device.name!r} at 16 kHz or more ({refusal}). "
@@ -157,7 +156,7 @@ class LiveSource:
         return stream
 
     def _keep_open(self, stream: Any) -> None:
-        complaint = ""
+        said = ""
         while not self._closing.wait(RETRY_S):
             self._stuck_s = 0.0
             # Losing a device raises nothing: the callbacks just stop.
@@ -165,13 +164,15 @@ class LiveSource:
                 log.warning("lost %s", self.description)
                 stream.close()
                 stream = None
-            if not stream:
-                try:
+            try:
+                if not stream:
                     was_open = bool(self.description)
-                    stream, complaint = self._open(), ""
+                    stream = self._open()
                     self.reopenings += was_open
-                except RoomprintError as error:
-                    if str(error) != complaint:
-                        log.warning("%s", complaint := str(error))
+                news = f"capturing from {self.description}"
+            except RoomprintError as error:
+                news = str(error)
+            if news != said:
+                log.log(logging.INFO if stream else logging.WARNING, "%s", said := news)
         if stream:
             stream.close()

@@ -83,6 +83,8 @@ class Dialogue:
             if self._state.error and not fresh:
                 raise RoomprintError(self._state.error)
             size = _ask("Width and depth of the floor where people will talk, in metres (such as 3x2): ")
+            if size == "q":
+                raise RoomprintError("calibration needs a region. Give its size in metres, as in --size 3x2.")
         high = [round(start + side, 3) for start, side in zip(low, parse_size(size), strict=True)]
         self._send("start", low=low, high=high, height=height, fresh=fresh)
 

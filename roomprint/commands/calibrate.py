@@ -29,6 +29,6 @@ def command(
     from fusion.site.folder import Site
     from roomprint.calibration_dialogue import Dialogue
 
-    dialogue = Dialogue(Site(site), seconds=seconds, delay_s=delay, pair_width=pair_width)
+    dialogue = Dialogue(Site(site).require(), seconds=seconds, delay_s=delay, pair_width=pair_width)
     dialogue.choose_region(size, low, height, fresh=fresh)
     dialogue.run(walk=walk)
