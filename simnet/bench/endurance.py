@@ -23,7 +23,8 @@ from node.step import STEP_S, STEP_SAMPLES
 from simnet.figure import Figure, Options
 from simnet.network.canned import CannedNode, canned_steps
 from simnet.runs.experiment import Experiment
-from simnet.scenario import Calibration, Placement, Scenario, Talker
+from simnet.runs.read_ahead import ReadAhead
+from simnet.scenario import Calibration, Placement, Scenario, Speech, Talker
 
 HOURS = 8
 PERIODS = 48  # memory is read, and a node reconnects, once in each
@@ -35,7 +36,7 @@ FLAT_MB = 5.0
 async def _endure(experiment: Experiment, site: Site, seconds: float) -> tuple[list[float], Hub]:
     """Resident memory in MB after each period.
 
-    One node is the real one, from samples on. The others repeat their steps, which keeps the run short.
+    One node is the real one, from samples on. The other repeats its steps, which keeps the run short.
     The centre has all its services, records under a cap, and has its model swapped now and then.
     """
     settings = Settings(recording=RecordingSettings(True, RECORDING_MB), http=HttpSettings("127.0.0.1:0"))
@@ -46,20 +47,21 @@ async def _endure(experiment: Experiment, site: Site, seconds: float) -> tuple[l
         asyncio.ensure_future(serve(hub)) for name, serve in load_services().items() if name != "mDNS"
     ]
 
-    real, *others = experiment.names
+    real, other = experiment.names
     n_steps = len(experiment.walk.audio) // STEP_SAMPLES
     audio = experiment.audio(real)[: n_steps * STEP_SAMPLES]
-    canned = {name: canned_steps(experiment.model, name, experiment.audio(name)) for name in others}
+    canned = canned_steps(experiment.model, other, experiment.audio(other))
     first = round(start / STEP_S) // n_steps * n_steps  # so that all nodes are at the same place in the walk
-    nodes: dict[str, Node | CannedNode] = {real: Node(Playback(itertools.cycle([audio]), first * STEP_S))}
-    nodes |= {name: CannedNode(steps) for name, steps in canned.items()}
+    nodes: dict[str, Node | CannedNode] = {
+        real: Node(Playback(itertools.cycle([audio]), first * STEP_S), extractor=ReadAhead(audio))
+    }
     routes = {name: name.encode() for name in nodes}
 
     memory_mb, period_steps = [], round(seconds / STEP_S / PERIODS)
     for period in range(PERIODS):
         if period % SWAP_EVERY == 0:
             await hub.swap_model(hub.model or experiment.model)
-        nodes[others[0]], routes[others[0]] = CannedNode(canned[others[0]]), b"%d" % period
+        nodes[other], routes[other] = CannedNode(canned), b"%d" % period
         by_route = {route: nodes[name] for name, route in routes.items()}
         for k in range(period * period_steps, (period + 1) * period_steps):
             now = start + (k + 0.1) * STEP_S
@@ -86,9 +88,10 @@ def run(options: Options) -> Iterator[Figure]:
     experiment = Experiment.of(
         Scenario(
             seed=options.seed,
-            placement=Placement(count=3),
+            placement=Placement(count=2),
+            speech=Speech(turn_seconds=5, pause_seconds=15),  # a busy room has talk a quarter of the time
             calibration=Calibration(unlabelled=0),
-            talker=Talker(shape="wander", seconds=5 if options.quick else 20),
+            talker=Talker(shape="wander", speed=0.5, seconds=20),
         )
     )
     with tempfile.TemporaryDirectory() as folder:
