@@ -4,17 +4,18 @@
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from node.arrays import Floats
+from node.arrays import Floats, Ints
 from node.voicing import Cues
 
 WEIGHTS_FILE = Path(__file__).with_name("speech.npz")
 # How many steps back each layer looks. Together they span two thirds of a second.
 LAGS = ((0,), (0, 1, 2), (0, 2, 4), (0, 5, 10, 15), (0,))
+_ZERO = np.float32(0)
 
 Layer = tuple[Floats, Floats]  # weights (n_lags · n_inputs, n_outputs), and biases
 
@@ -41,12 +42,19 @@ class SpeechDetector:
         if not (count := len(blocks)):
             return np.zeros(0, np.float32)
         values = self._cues.push(blocks)
-        for k, (lags, (weights, biases)) in enumerate(zip(LAGS, self._layers, strict=True)):
+        for k, (weights, biases) in enumerate(self._layers):
             if k:
-                np.maximum(values, 0, out=values)
-            if reach := lags[-1]:
+                values = np.maximum(values, _ZERO)
+            if (lags := LAGS[k])[-1]:
                 history = np.concatenate([self._past[k], values])
-                self._past[k] = history[count:].copy()
-                values = np.concatenate([history[reach - lag : reach - lag + count] for lag in lags], axis=1)
-            values = values @ weights + biases
-        return np.asarray(0.5 + 0.5 * np.tanh(0.5 * values[:, 0]))
+                self._past[k] = history[count:]
+                values = history.take(_taps(lags, count), axis=0).reshape(count, -1)
+            values = values.dot(weights)
+            values += biases
+        return np.asarray(np.exp(-np.logaddexp(_ZERO, -values[:, 0])))
+
+
+@lru_cache(maxsize=16)
+def _taps(lags: tuple[int, ...], count: int) -> Ints:
+    """For each of `count` new steps, the rows of a layer's history that it reads. (count, len(lags))."""
+    return np.arange(count)[:, None] + lags[-1] - np.array(lags)

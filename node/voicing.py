@@ -17,13 +17,18 @@ _N_LEVELS = N_FINE + N_BANDS
 
 
 def _bands() -> Floats:
-    """From bins to the mean power in each mel band, then in the fine range. (TOP_BIN, N_BANDS + 1)."""
+    """From bins to the mean power in each mel band, then minus that in the fine range.
+
+    Returns (TOP_BIN, N_BANDS + 1).
+    """
     mels = np.log1p(np.arange(TOP_BIN) * RATE / FRAME / 700)
     centres, width = np.linspace(mels[FINE.start], mels[-1], N_BANDS + 2, retstep=True)
     weights = np.zeros((TOP_BIN, N_BANDS + 1), np.float32)
     weights[:, :-1] = np.maximum(1 - np.abs(mels[:, None] - centres[1:-1]) / width, 0)
     weights[FINE, -1] = 1
-    return np.asarray(weights / weights.sum(axis=0))
+    weights /= weights.sum(axis=0)
+    weights[:, -1] *= -1  # so that one minimum finds both the floors and the peak
+    return weights
 
 
 def _combs() -> Floats:
@@ -58,17 +63,17 @@ class Cues:
         count = len(blocks)
         power = self._power(blocks)
         levels = np.concatenate([power[:, FINE], power @ _BANDS], axis=1)
-        levels[:, -1] *= -1  # so that one minimum finds the floors and the peak
         history = np.concatenate([self._levels, levels])
-        self._levels = history[count:].copy()
-        lowest = _sliding(history, FLOOR_STEPS, levels.shape, history.strides).min(axis=0)
+        self._levels = history[count:]
+        lowest = np.minimum.reduce(_sliding(history, FLOOR_STEPS, levels.shape, history.strides))
         faint = _TINY - RANGE * lowest[:, -1:]
         cues = np.empty((count, N_CUES), np.float32)
         logs = cues[:, :-N_REGISTERS]
         np.divide(levels[:, :-1], 4 * lowest[:, :-1] + faint, out=logs[:, :_N_LEVELS])
         np.divide(levels[:, N_FINE:-1], faint, out=logs[:, _N_LEVELS:])
         np.log(logs + 1, out=logs)
-        (cues[:, :N_FINE] @ _COMBS).reshape(count, N_REGISTERS, -1).max(axis=2, out=cues[:, -N_REGISTERS:])
+        matches = (cues[:, :N_FINE] @ _COMBS).reshape(count, N_REGISTERS, -1)
+        np.maximum.reduce(matches, axis=2, out=cues[:, -N_REGISTERS:])
         return cues
 
     def _power(self, blocks: Floats) -> Floats:

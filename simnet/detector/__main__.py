@@ -8,8 +8,8 @@ from simnet.detector.network import fit
 from simnet.detector.scenes import scene
 from simnet.detector.talkers import Talkers
 
-SCENES = 4000
-UPDATES = 4000
+SCENES = 12_000
+UPDATES = 9000
 
 
 def main() -> None:

@@ -18,7 +18,8 @@ def log_uniform(low: float, high: float, rng: Generator) -> float:
 def wander(n: int, per_second: float, rng: Generator) -> Floats:
     """A random line of about unit size, with `per_second` corners a second."""
     corners = rng.standard_normal(int(n / RATE * per_second) + 2)
-    return np.interp(np.arange(n) * (per_second / RATE), np.arange(len(corners)), corners).astype(np.float32)
+    places = np.arange(n) * (per_second / RATE)
+    return np.asarray(np.interp(places, np.arange(len(corners)), corners), np.float32)
 
 
 def colour(n_bins: int, rng: Generator, *, spread_db: float, resonances: int = 0) -> Floats:
@@ -31,7 +32,7 @@ def colour(n_bins: int, rng: Generator, *, spread_db: float, resonances: int = 0
         centre = log_uniform(80, 6000, rng)
         width = max(centre / log_uniform(3, 60, rng), 8)
         gains *= 1 + log_uniform(1, 12, rng) / (1 + ((hertz - centre) / width) ** 2)
-    return np.interp(np.linspace(0, RATE / 2, n_bins), hertz, gains / gains.max()).astype(np.float32)
+    return np.asarray(np.interp(np.linspace(0, RATE / 2, n_bins), hertz, gains / gains.max()), np.float32)
 
 
 def coloured(sound: Floats, rng: Generator, *, spread_db: float = 8, resonances: int = 0) -> Floats:

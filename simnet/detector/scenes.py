@@ -15,7 +15,7 @@ SCENE_STEPS = 128
 _LEAD = 32 * STEP_SAMPLES  # rendered and thrown away, so that a scene can start in the middle of a sound
 _SAMPLES = _LEAD + SCENE_STEPS * STEP_SAMPLES
 HOLD_STEPS = 5  # speech counts for this long after a sound, which bridges stops and unvoiced sounds
-FALSE_ALARM_COST = 5.0  # against a miss: a false position does more harm than a late one
+FALSE_ALARM_COST = 3.0  # in a room where nobody talks, against any mistake around speech
 
 
 def scene(talkers: Talkers, rng: Generator) -> tuple[Floats, Bools, Floats]:
@@ -29,7 +29,7 @@ def scene(talkers: Talkers, rng: Generator) -> tuple[Floats, Bools, Floats]:
     hiss = rng.standard_normal(heard.shape, dtype=np.float32)
     if rng.random() < 0.6:
         hiss = _filtered(hiss, noises.colour(_SAMPLES // 2 + 1, rng, spread_db=7))
-    heard += _unit(hiss) * 10 ** (-rng.choice([rng.uniform(0, 20), rng.uniform(10, 70)]) / 20)
+    heard += _unit(hiss) * 10 ** (-rng.choice([rng.uniform(-2, 18), rng.uniform(10, 70)]) / 20)
     speaking, cost = np.zeros(SCENE_STEPS, bool), np.full(SCENE_STEPS, FALSE_ALARM_COST)
     if has_talker:
         dry = _with_pauses(talkers.say(_SAMPLES, rng), rng)
@@ -60,7 +60,7 @@ def _microphone(rng: Generator) -> Floats:
 
 
 def _in_room(dry: Floats, t60: float, rng: Generator) -> Floats:
-    """Polack's model, a direct sound and then decaying noise, with a few strong echoes. (2, n), unit level."""
+    """A direct sound, a few strong echoes, and decaying noise for the rest. (2, n), unit level."""
     time = np.arange(int(t60 * RATE), dtype=np.float32) / RATE
     responses = rng.standard_normal((2, len(time)), dtype=np.float32) * np.exp(-6.9 * time / t60)
     responses[:, rng.integers(30, 600, 6)] *= 6
@@ -89,6 +89,6 @@ def _truth(dry: Floats) -> tuple[Bools, Floats]:
 
     clear, faint = power > 0.06, power > 0.003
     speaking, silent = lately(clear, 1, HOLD_STEPS - 1), ~lately(faint, 0, HOLD_STEPS)
-    cost = speaking + silent * FALSE_ALARM_COST / 2
+    cost = 1.0 * (speaking | silent)
     cost[:2] *= silent[:2]
     return speaking, cost

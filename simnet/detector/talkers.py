@@ -13,7 +13,6 @@ from scipy.signal import istft, stft
 from node.arrays import Floats
 from node.audio_file import read_first_channel
 from node.errors import RoomprintError
-from node.step import RATE
 from simnet.detector.noises import log_uniform, wander
 from simnet.speech.voices import SHIPPED
 
@@ -39,7 +38,8 @@ class Talkers:
         clip, speed = clips[rng.integers(len(clips))], log_uniform(0.72, 1.3, rng)
         excerpt = clip.take(rng.integers(len(clip)) + np.arange(int(1.2 * speed * n)), mode="wrap")
         dense = soxr.resample(excerpt, speed, 3, "LQ")
-        pace = np.exp(rng.uniform(0, 0.06) * wander(n, 5, rng))
+        jitter = rng.choice([0, rng.uniform(0, 0.03)]) * wander(n, 60, rng)  # a rough voice
+        pace = np.exp(rng.uniform(0, 0.07) * wander(n, 5, rng) + jitter)
         places = np.minimum(np.cumsum(3 * pace, dtype=float), len(dense) - 1)
         return np.asarray(np.interp(places, np.arange(len(dense)), dense) / clip.std(), np.float32)
 
