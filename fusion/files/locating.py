@@ -23,7 +23,7 @@ def locate(model: Model, recordings: Iterable[Recording], method: str | None = N
 
     def takes() -> Iterator[Take]:
         for recording in recordings:
-            take = recording.take()
+            take = recording.take(allow_silent=False)
             spoken.append(_has_speech(take))
             yield take
 

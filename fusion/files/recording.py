@@ -39,11 +39,11 @@ class Recording:
     def nodes(self) -> tuple[str, ...]:
         return tuple(node for nodes in self.parts for node in nodes)
 
-    def take(self, label: Sequence[float] | None = None) -> Take:
-        """It may be silent: what that means is for the caller to say."""
+    def take(self, label: Sequence[float] | None = None, *, allow_silent: bool = True) -> Take:
+        """allow_silent: training goes on without a silent take, and names it."""
         captures: dict[str, Capture] = {}
         for nodes, part in self.parts.items():
-            samples = self._whole(nodes, allow_silent=True)
+            samples = self._whole(nodes, allow_silent=allow_silent)
             _check_length(part if isinstance(part, Path) else self.name, len(samples))
             captures |= Take.from_audio(self.name, samples, nodes).captures
         return Take(self.name, captures, None if label is None else np.asarray(label, float))

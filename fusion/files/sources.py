@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion import training
-from fusion.files.mics import read_mics
+from fusion.files.mics import NARROWEST_M, WIDEST_M, read_mics
 from fusion.files.takes import TakeList, read_takes
 from fusion.geometry import DEFAULT_HEIGHT
 from fusion.model import Model
@@ -35,6 +35,8 @@ def train_from(
     source: Source, mics: Path | None, estimator: str, pair_width: float | None, progress: Progress
 ) -> Model:
     """mics: MICS.csv, which is checked before any audio is read."""
+    if pair_width is not None and not NARROWEST_M <= pair_width <= WIDEST_M:
+        raise RoomprintError(f"no pair is {pair_width:g} m wide. Give its width in metres, such as 0.058.")
     if not (columns := source.columns):
         raise RoomprintError(
             "no take has a label. Give x and y, or azimuth, for takes at "

@@ -60,6 +60,12 @@ def test_the_answer_is_the_same_in_any_format_and_at_any_gain(
     assert roomprint.locate(model, tmp_path / name).position == pytest.approx(expected, abs=0.01)
 
 
+def test_the_empty_band_above_a_telephone_recording_does_not_mislead(model, small_room):
+    for path in sorted(small_room.glob("takes/u*.wav"))[:4]:
+        narrow = roomprint.locate(model, soxr.resample(soundfile.read(path)[0], 16000, 8000), rate=8000)
+        assert np.linalg.norm(narrow.position - roomprint.locate(model, path).position) < 0.1
+
+
 def test_a_track_has_a_step_for_every_32_ms(track, walk):
     assert len(track) == len(walk) // 512
     np.testing.assert_allclose(track.t, 0.016 + 0.032 * np.arange(len(track)))
@@ -106,6 +112,8 @@ def test_mistakes_in_a_call_are_named(model, walk):
         roomprint.locate(model, walk)
     with pytest.raises(RoomprintError, match="no node 'attic'"):
         roomprint.locate(model, {"attic": walk[:, :2]}, rate=16000)
+    with pytest.raises(RoomprintError, match="no pair is 58 m wide"):
+        roomprint.train([(walk, (1, 2))], rate=16000, pair_width=58)
     with pytest.raises(RoomprintError, match="different lengths"):
         roomprint.train([(walk, (1, 2)), (walk, (1, 2, 3))], rate=16000)
     with pytest.raises(RoomprintError, match=r"takes\[1\] has 2 channels"):

@@ -137,6 +137,7 @@ def test_track_follows_the_walk_and_says_how(small_model, small_room):
     ("change", "message"),
     [
         (lambda samples: 0 * samples, "is silent"),
+        (lambda samples: 0 * samples + 0.1, "is silent"),
         (lambda samples: samples[:, 0], "is mono"),
         (lambda samples: samples[:, :2], "has 2 channels"),
         (lambda samples: samples[:160], "lasts only 10 ms"),
