@@ -1,6 +1,6 @@
 """Gaussian process regression from a covariance matrix, and the choice of its kernel from the takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,21 +86,38 @@ def node_kernels(squared: Floats, widths: Floats) -> Floats:
     return gaussian_kernel(squared, widths[:, None, None])
 
 
-def choose_kernel(prints: Prints, covariance_of: Callable[[Floats], Floats]) -> KernelChoice:
+def band_sizes(prints: Prints) -> list[int]:
+    """The n_bins of each band to try, from the lowest band to the widest."""
+    return sorted({int(np.searchsorted(prints.frequencies, top, "right")) for top in BAND_TOPS_HZ})
+
+
+def best_settings(errors: Floats) -> tuple[int, ...]:
+    """Where in a table of held-out errors, with bands on its first axis, the best setting is.
+
+    With few labels one band can win by luck, so each is judged together with those beside it.
+    """
+    padded = np.concatenate([errors[:1], errors, errors[-1:]])
+    pooled = padded[:-2] + 2 * errors + padded[2:]
+    return tuple(map(int, np.unravel_index(pooled.argmin(), pooled.shape)))
+
+
+def choose_kernel(
+    prints: Prints, covariance_of: Callable[[Floats], Floats], widths: Sequence[float] = WIDTHS
+) -> KernelChoice:
     """The band, widths and noise with the least held-out error.
 
     covariance_of: turns the `node_kernels` from the labelled takes to all takes into the labelled
-        takes' covariance.
+        takes' covariance. widths: those to try, as multiples of each node's median squared distance.
     """
-    labelled, numbers = prints.select(prints.labelled), places(prints.known)
-    trials = []
-    for n_bins in sorted({int(np.searchsorted(prints.frequencies, top, "right")) for top in BAND_TOPS_HZ}):
+    labelled, numbers, bands = prints.select(prints.labelled), places(prints.known), band_sizes(prints)
+    medians, errors = [], np.empty((len(bands), len(widths), len(NOISES)))
+    for band, n_bins in enumerate(bands):
         squared = node_distances(labelled, prints, n_bins)
-        medians = np.array([np.median(d[d > 1e-9]) if (d > 1e-9).any() else 1.0 for d in squared])
-        for width in WIDTHS:
-            covariance = covariance_of(node_kernels(squared, width * medians))
-            errors = np.square(held_out_residuals(covariance, prints.known, numbers, NOISES)).sum(axis=(1, 2))
-            trials.append(
-                (errors.min(), KernelChoice(n_bins, width * medians, float(NOISES[errors.argmin()])))
+        medians.append(np.array([np.median(d[d > 1e-9]) if (d > 1e-9).any() else 1.0 for d in squared]))
+        for k, width in enumerate(widths):
+            covariance = covariance_of(node_kernels(squared, width * medians[band]))
+            errors[band, k] = np.square(held_out_residuals(covariance, prints.known, numbers, NOISES)).sum(
+                axis=(1, 2)
             )
-    return min(trials, key=lambda trial: trial[0])[1]
+    band, k, noise = best_settings(errors)
+    return KernelChoice(bands[band], widths[k] * medians[band], float(NOISES[noise]))

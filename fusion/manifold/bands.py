@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fusion.gaussian_process import BAND_TOPS_HZ
+from fusion.gaussian_process import band_sizes
 from fusion.manifold.graph import as_real
 from fusion.prints import Prints
 from node.arrays import Floats
@@ -20,7 +20,7 @@ def band_distances(tests: Prints, takes: Prints, n_bins: int | Floats) -> Floats
 
 def each_band(prints: Prints) -> Iterator[tuple[int, Floats]]:
     """n_bins and the squared distances between the takes, from the lowest band to the widest."""
-    for n_bins in sorted({int(np.searchsorted(prints.frequencies, top, "right")) for top in BAND_TOPS_HZ}):
+    for n_bins in band_sizes(prints):
         yield n_bins, band_distances(prints, prints, n_bins)
 
 

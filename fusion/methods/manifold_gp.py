@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fusion import one_pair
 from fusion.estimate import Fixes
-from fusion.gaussian_process import NOISES, Regression, held_out_residuals
+from fusion.gaussian_process import NOISES, Regression, best_settings, held_out_residuals
 from fusion.manifold.bands import band_distances, each_band, thinned
 from fusion.manifold.graph import laplacian, neighbour_graph, typical
 from fusion.manifold.regularisation import ManifoldKernel
@@ -47,24 +47,26 @@ def _covariances(squared: Floats, width: float, labelled: Ints, shares: Ints) ->
     return np.array(found).swapaxes(0, 1)
 
 
+def _errors(covariances: Floats, labels: Floats, numbers: Ints, shares: Ints) -> Floats:
+    """The sum of squared held-out errors for each of NOISES, each label's from its own share's covariance."""
+    residuals = np.array([held_out_residuals(one, labels, numbers, NOISES) for one in covariances])
+    return np.asarray(np.square(residuals[shares, :, np.arange(len(labels))]).sum(axis=(0, 2)))
+
+
 def fit_pair(prints: Prints) -> Section:
     """The band, strength and noise with the least held-out error, and the fixes that showed it."""
     few, labels, numbers = thinned(prints), prints.known, places(prints.known)
     shares, each = numbers % _SHARES, np.arange(len(labels))
-    least = np.inf
+    bands, errors = [], []
     for n_bins, squared in each_band(few):
         width = WIDTH * typical(squared)
         by_strength = _covariances(squared, width, np.flatnonzero(few.labelled), shares)
-        for strength, covariances in zip(STRENGTHS, by_strength, strict=True):
-            residuals = np.array([held_out_residuals(one, labels, numbers, NOISES) for one in covariances])
-            errors = np.square(residuals[shares, :, each]).sum(axis=(0, 2))
-            if errors.min() < least:
-                least, best, settings = (
-                    errors.min(),
-                    covariances,
-                    (n_bins, width, strength, NOISES[errors.argmin()]),
-                )
-    checks = [held_out_fixes(covariance, labels, settings[-1]) for covariance in best]
+        bands.append((n_bins, width, by_strength))
+        errors.append([_errors(covariances, labels, numbers, shares) for covariances in by_strength])
+    band, strength, noise = best_settings(np.array(errors))
+    n_bins, width, by_strength = bands[band]
+    settings = (n_bins, width, STRENGTHS[strength], NOISES[noise])
+    checks = [held_out_fixes(covariance, labels, NOISES[noise]) for covariance in by_strength[strength]]
     section = dict(zip(("n_bins", "width", "strength", "noise"), map(np.array, settings), strict=True))
     return section | {key: np.array([check[key] for check in checks])[shares, each] for key in checks[0]}
 

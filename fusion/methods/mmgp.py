@@ -13,17 +13,28 @@ from functools import lru_cache
 import numpy as np
 
 from fusion.estimate import Fixes
-from fusion.gaussian_process import KernelChoice, Regression, choose_kernel, node_distances, node_kernels
+from fusion.gaussian_process import (
+    WIDTHS,
+    KernelChoice,
+    Regression,
+    choose_kernel,
+    node_distances,
+    node_kernels,
+)
 from fusion.marginal_likelihood import refine
 from fusion.methods import Section
 from fusion.model import Model
 from fusion.prints import Prints
-from fusion.validation import place_folds, rmse
+from fusion.validation import place_folds, places, rmse
 from node.arrays import Bools, Floats
 from node.kernel import ModelSlice
 
 VERSION = 2
 MEMORY = 0.8  # of the running fingerprint, per step of speech: longer lags a walker, shorter is noisy
+# Along a line of few labels, holding a place out doubles the gap or leaves an end to extrapolate to. That
+# asks for a wide kernel, which then interpolates badly, so there the width is not learned.
+FEW_PLACES = 20
+LINE_WIDTH = 0.5
 _CACHED_SUBSETS = 16
 _REFITS = 3  # of the widths and weights, each without its share of the held-out places
 
@@ -103,12 +114,15 @@ def _held_out(prints: Prints, squared: Floats, choice: KernelChoice, *, refined:
 
 def fit(model: Model) -> Section:
     prints, labels = model.prints, model.prints.known
-    choice = choose_kernel(prints, _covariance)
+    sparse_line = np.count_nonzero(np.ptp(labels, axis=0)) == 1 and places(labels).max() < FEW_PLACES
+    choice = choose_kernel(prints, _covariance, (LINE_WIDTH,) if sparse_line else WIDTHS)
     squared = node_distances(prints.select(prints.labelled), prints, choice.n_bins)
     widths, weights = choice.widths, np.ones(len(squared))
-    checked, rival = (_held_out(prints, squared, choice, refined=refined) for refined in (False, True))
-    if rmse(rival["held_out"], labels) < rmse(checked["held_out"], labels):
-        checked, (widths, weights) = rival, refine(squared, labels, widths, choice.noise)
+    checked = _held_out(prints, squared, choice, refined=False)
+    if not sparse_line:
+        rival = _held_out(prints, squared, choice, refined=True)
+        if rmse(rival["held_out"], labels) < rmse(checked["held_out"], labels):
+            checked, (widths, weights) = rival, refine(squared, labels, widths, choice.noise)
     return checked | {
         "n_bins": np.array(choice.n_bins),
         "widths": widths,
