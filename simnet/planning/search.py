@@ -17,10 +17,10 @@ from simnet.trials import Score, prints_of
 
 CANDIDATES = 2000  # places for one node that are weighed
 POINTS = 60  # in the region, over which the forecast is averaged
-STARTS = 6
+STARTS = 4
 PASSES = 3
 NODE_GAP = 0.5  # metres between nodes: nearer ones hear the same echoes, and add less than the forecast says
-SHORTLIST = 4
+NEARNESS_POWERS = (0, 2, 5, -2)  # how much nearness is worth depends on the room: simulation settles it
 TRIAL_TAKES = 80
 MAP_TAKES = 240
 TAKE_SECONDS = 1.0  # a phrase: nearer to what a tracker gets than a whole take is
@@ -55,24 +55,33 @@ def allowed_places(scenario: Scenario, rule: Placement, rng: np.random.Generator
 
 
 def shortlist(scenario: Scenario, rule: Placement) -> list[tuple[Node, ...]]:
-    """The placements with the best forecast, best first. Each node in turn moves to its best place."""
+    """The placement with the best forecast, then the best under other weightings of nearness."""
     rng = np.random.default_rng([scenario.seed, *b"search"])
     candidates = nodes_at(allowed_places(scenario, rule, rng)[:CANDIDATES], rule, rng)
     points = random_positions(scenario, POINTS, rng)
     known = information(scenario, candidates, points)
     centres = np.array([node.centre[:2] for node in candidates])
+    distances = 1 + np.linalg.norm(centres[:, None] - points[:, :2], axis=-1, keepdims=True)
+    nearness = np.quantile(distances, 0.1) / distances
     spread = max(float(points[:, :2].std(axis=0).mean()), 0.1)
-    found = {}
-    for _ in range(STARTS):
-        chosen = rng.choice(len(candidates), rule.count, replace=False)
-        for slot in list(range(rule.count)) * PASSES:
-            others = np.delete(chosen, slot)
-            errors = forecast(known + known[others].sum(axis=0), spread)
-            gaps = np.linalg.norm(centres[:, None] - centres[others], axis=-1).min(axis=1, initial=NODE_GAP)
-            chosen[slot] = np.lexsort((errors, -gaps))[0]
-        found[tuple(sorted(chosen))] = float(errors[chosen[-1]])
-    best = sorted(found, key=found.__getitem__)[:SHORTLIST]
-    return [tuple(candidates[index] for index in chosen) for chosen in best]
+    found = [
+        min(_descend(known * nearness**power, centres, rule.count, spread, rng) for _ in range(STARTS))[1]
+        for power in NEARNESS_POWERS
+    ]
+    return [tuple(candidates[index] for index in chosen) for chosen in dict.fromkeys(found)]
+
+
+def _descend(
+    known: Floats, centres: Floats, count: int, spread: float, rng: np.random.Generator
+) -> tuple[float, tuple[int, ...]]:
+    """From a random start, move each node in turn to its best place. Returns the forecast and the places."""
+    chosen = rng.choice(len(centres), count, replace=False)
+    for slot in list(range(count)) * PASSES:
+        others = np.delete(chosen, slot)
+        errors = forecast(known + known[others].sum(axis=0), spread)
+        gaps = np.linalg.norm(centres[:, None] - centres[others], axis=-1).min(axis=1, initial=NODE_GAP)
+        chosen[slot] = np.lexsort((errors, -gaps))[0]
+    return float(errors[chosen[-1]]), tuple(sorted(chosen))
 
 
 def choose(
