@@ -8,13 +8,14 @@ from scipy.linalg import cho_factor, cho_solve
 
 from fusion.prints import Prints
 from fusion.validation import places
-from node.arrays import Floats, Ints
+from node.arrays import Complexes, Floats, Ints
 from node.kernel import gaussian_kernel, squared_distances
 
 # Sparse labels want a low band, where the fingerprint changes slowly with position; dense ones a wide band.
 BAND_TOPS_HZ = (700, 1000, 1500, 2200, 3200, 4600, 7000)
 WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)  # times the median squared distance
 NOISES = np.logspace(-7, 0, 15)  # times the mean prior variance
+_FAINT = 0.07  # an onset fingerprint this small in a bin has no reliable phase
 
 
 class Regression:
@@ -68,15 +69,25 @@ class KernelChoice:
     noise: float
 
 
+def kernel_features(prints: Prints, n_bins: int) -> Complexes:
+    """What the kernels compare, (n, n_nodes, n_bins).
+
+    An onset fingerprint's size follows the talker's voice and distance. The distance helps to tell a
+    position, but for a direction only the phase is kept.
+    """
+    band = prints.rtf[..., :n_bins]
+    return (
+        band / (np.abs(band) + _FAINT)
+        if prints.columns == ("azimuth",) and prints.estimator == "onset"
+        else band
+    )
+
+
 def node_distances(tests: Prints, takes: Prints, n_bins: int) -> Floats:
     """Squared distances per node, (n_nodes, n_tests, n_takes); NaN where the node is absent from either."""
+    new, known = (kernel_features(each, n_bins).swapaxes(0, 1) for each in (tests, takes))
     squared = np.array(
-        [
-            squared_distances(
-                tests.rtf[:, m, :n_bins].astype(complex), takes.rtf[:, m, :n_bins].astype(complex)
-            )
-            for m in range(len(takes.nodes))
-        ]
+        [squared_distances(a.astype(complex), b.astype(complex)) for a, b in zip(new, known, strict=True)]
     )
     return np.where(tests.present.T[:, :, None] & takes.present.T[:, None], squared, np.nan)
 

@@ -18,18 +18,20 @@ from fusion.gaussian_process import (
     KernelChoice,
     Regression,
     choose_kernel,
+    kernel_features,
     node_distances,
     node_kernels,
 )
 from fusion.marginal_likelihood import refine
 from fusion.methods import Section
 from fusion.model import Model
+from fusion.one_pair import only_nodes
 from fusion.prints import Prints
 from fusion.validation import place_folds, places, rmse
 from node.arrays import Bools, Floats
 from node.kernel import ModelSlice
 
-VERSION = 2
+VERSION = 3
 MEMORY = 0.8  # of the running fingerprint, per step of speech: longer lags a walker, shorter is noisy
 # Along a line of few labels, holding a place out doubles the gap or leaves an end to extrapolate to. That
 # asks for a wide kernel, which then interpolates badly, so there the width is not learned.
@@ -148,7 +150,7 @@ def model_slice(model: Model, node: str) -> ModelSlice:
         model.id,
         "onset" if model.prints.estimator == "onset" else "plain",
         0,
-        np.ascontiguousarray(model.prints.rtf[:, m, : int(section["n_bins"])]),
+        np.ascontiguousarray(kernel_features(only_nodes(model.prints, [m]), int(section["n_bins"]))[:, 0]),
         float(section["widths"][m]),
         MEMORY,
     )

@@ -18,7 +18,7 @@ from simnet.scenario import Calibration, Node, Noise, Region, Room, Scenario
 from simnet.speech.voices import split_voices
 
 ROOM = Room(size=(6.0, 6.0, 2.4), t60=0.62, snr_db=35)
-SNRS_DB = (0, 10, 20)
+SNRS_DB = (5, 20)
 VENT = (0.6, 5.2, 2.2)
 # The tutorial gives sizes and distances but no coordinates, so these are ours.
 SET_UPS = {
@@ -51,7 +51,7 @@ def _write_babble(data: Path, path: Path) -> None:
 
 
 def run(options: Options) -> Iterator[Figure]:
-    speech, snrs_db = real_speech(options.data), (10,) if options.quick else SNRS_DB
+    speech, snrs_db = real_speech(options.data), SNRS_DB[:1] if options.quick else SNRS_DB
     with tempfile.TemporaryDirectory() as folder:
         babble = Path(folder) / "babble.wav"
         _write_babble(options.data, babble)

@@ -8,7 +8,7 @@ from simnet.experiments.results import Point, Results, seeds
 from simnet.figure import Figure, Options
 
 TRAINING_T60 = 0.5
-TEST_T60S = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8)
+TEST_T60S = (0.2, 0.4, 0.5, 0.6, 0.8)
 
 
 def run(options: Options) -> Iterator[Figure]:

@@ -12,8 +12,8 @@ from simnet.experiments.recordings import FEATURES, Recorded
 from simnet.experiments.results import Point, Results, seeds
 from simnet.figure import Figure, Options
 
-T60S = (0.15, 0.3, 0.45, 0.6)
-SNRS_DB = (0, 5, 10, 20, 30)
+T60S = (0.15, 0.3, 0.6)
+SNRS_DB = (0, 10, 20, 30)
 USUAL_T60, TRAINING_SNR_DB, USUAL_SNR_DB = 0.3, 10, 20
 PUBLISHED_MRL = 2.0
 PAIR_WIDTH = 0.2

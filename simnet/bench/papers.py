@@ -51,7 +51,7 @@ def run(options: Options) -> Iterator[Figure]:
     for t60, published in PUBLISHED_STATIC.items():
         stage = Stage(layouts.static_2017(options.data, t60, options.seed))
         model = Model(prints_of(stage, stage.calibration())[0])
-        tests, truth = prints_of(stage, stage.test_takes(10 if options.quick else 100, seconds=5))
+        tests, truth = prints_of(stage, stage.test_takes(10 if options.quick else 60, seconds=5))
         for method in LOCALISERS:
             score = Score.of(model.locate(tests, method), truth)
             yield from _scored(

@@ -15,7 +15,7 @@ BATCH = 80
 def run(options: Options) -> Iterator[Figure]:
     results = Results("set-sizes", "One pair, 0° to 180°, T60 0.5 s, SNR 20 dB", "deg")
     most = BATCH * (1 if options.quick else 6)
-    for seed in seeds(options, 3):
+    for seed in seeds(options, 2):
         arc = Arc(options.data, seed, t60=0.5, snr_db=20, span=WIDE)
         takes, tests = arc.labelled(LABELS).join(arc.unlabelled(most)), arc.tests(10 if options.quick else 50)
         sets = [

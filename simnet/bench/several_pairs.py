@@ -14,12 +14,12 @@ from simnet.experiments.recordings import FEATURES, Recorded
 from simnet.experiments.results import Point, Results, seeds
 from simnet.figure import Figure, Options
 
-T60S = (0.3, 0.6, 0.8)
+T60S = (0.3, 0.6)
 PUBLISHED = {
-    "mmgp": (0.20, 0.27, 0.30),
-    "srp-phat": (0.20, 0.39, 0.44),
-    "kernel-product": (0.28, 0.40, 0.44),
-    "node-mean": (0.52, 0.59, 0.60),
+    "mmgp": (0.20, 0.27),
+    "srp-phat": (0.20, 0.39),
+    "kernel-product": (0.28, 0.40),
+    "node-mean": (0.52, 0.59),
 }
 NODES_T60 = 0.6
 

@@ -30,7 +30,7 @@ def _hiss(room: SurreyRoom, azimuth: float, rng: np.random.Generator) -> Clip:
 
 def run(options: Options) -> Iterator[Figure]:
     results = Results("surrey-methods", "A dummy head in measured rooms, a label every 20°", "deg")
-    for seed in seeds(options, 3):
+    for seed in seeds(options, 2):
         for name in ROOMS[:1] if options.quick else ROOMS:
             room, rng = SurreyRoom(options.data, name), np.random.default_rng([seed, 1])
             clips = surrey_set(options.data, name, seconds=SECONDS, seed=seed)

@@ -23,11 +23,11 @@ from simnet.scenario import Node
 from simnet.trials import score_track
 
 METHODS = ("hybrid-ekf", "knn-kf", "tdoa-ekf", "mmgp-kf")
-T60S = (0.2, 0.3, 0.4, 0.5, 0.6)
+T60S = (0.2, 0.4, 0.6)
 PUBLISHED = {
-    "hybrid-ekf": (0.22, 0.27, 0.28, 0.30, 0.34),
-    "knn-kf": (0.30, 0.29, 0.31, 0.32, 0.38),
-    "tdoa-ekf": (0.27, 0.32, 0.33, 0.41, 0.44),
+    "hybrid-ekf": (0.22, 0.28, 0.34),
+    "knn-kf": (0.30, 0.31, 0.38),
+    "tdoa-ekf": (0.27, 0.33, 0.44),
 }
 PATHS = {"line": layouts.LINE, "sinusoid": layouts.SINUSOID}
 # The tutorial shows four pairs, without coordinates. The authors' best figures are for four, at T60 0.3 s.
@@ -92,7 +92,8 @@ def run(options: Options) -> Iterator[Figure]:
     examples: dict[str, tuple[Walk, Tracks]] = {}
     for seed in seeds(options, 2):
         rooms = [(t60, layouts.moving_2018(options.data, t60, seed)) for t60 in T60S]
-        four = replace(rooms[1][1], nodes=(*rooms[1][1].nodes, FOURTH_NODE))
+        three = layouts.moving_2018(options.data, 0.3, seed)
+        four = replace(three, nodes=(*three.nodes, FOURTH_NODE))
         for t60, scenario in [*(rooms[1:2] if options.quick else rooms), (None, four)]:
             errors: dict[Point, list[float]] = {}
             for path, walk, tracks in _walk_all(Stage(scenario), repeats):

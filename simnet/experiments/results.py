@@ -118,7 +118,11 @@ def _draw(axes: Axes, figures: dict[Point, Figure], methods: list[str]) -> None:
         axes.plot(x, [one.value for _, one in own], "os"[k // 10 % 2] + style, color=colour, label=method)
         if published := [(at, one.published) for at, one in own if one.published is not None]:
             axes.plot(
-                *np.array(published).T, "x" + (style and ":"), color=colour, label=f"{method}, published"
+                *np.array(published).T,
+                "x" + (style and ":"),
+                markersize=10,
+                color=colour,
+                label=f"{method}, published",
             )
     axes.set_xticks(list(place.values()), [str(x) for x in xs])
     axes.grid(alpha=0.3)

@@ -7,6 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.metrics.pairwise import rbf_kernel
 
+from fusion.gaussian_process import kernel_features
 from fusion.manifold.graph import as_real, laplacian, neighbour_graph
 from fusion.manifold.regularisation import ManifoldKernel, regularised_weights
 from fusion.methods import gp, kernel_product, manifold_gp, mmgp, mrl, node_mean
@@ -19,7 +20,7 @@ def scikit_learns(section, model, tests):
     scale = np.sqrt(section["widths"] * len(model.nodes))[:, None]
 
     def joined(prints):
-        return as_real((prints.rtf[..., : int(section["n_bins"])] / scale).reshape(len(prints), -1))
+        return as_real((kernel_features(prints, int(section["n_bins"])) / scale).reshape(len(prints), -1))
 
     labels = model.prints.known
     regressor = GaussianProcessRegressor(RBF(np.sqrt(0.5)), alpha=float(section["noise"]), optimizer=None)
