@@ -44,11 +44,12 @@ def privacy(check: str, path: Path) -> Iterator[Check]:
 
 
 def audio(levels_db: Sequence[float], findings: Sequence[Finding]) -> Iterator[Check]:
+    levels = f"The channels are at {levels_db[0]:.0f} and {levels_db[1]:.0f} dB of full scale."
     for finding in findings:
-        yield Check(finding.code, finding.severity, finding.problem, finding.remedy)
-    if not any(finding.code == "no-audio" for finding in findings):
-        levels = " and ".join(f"{level:.0f}" for level in levels_db)
-        yield Check("levels", "ok", f"The two channels are at {levels} dB of full scale.")
+        problem = finding.problem if finding.code in ("no-audio", "silent") else f"{finding.problem} {levels}"
+        yield Check(finding.code, finding.severity, problem, finding.remedy)
+    if not findings:
+        yield Check("levels", "ok", levels)
 
 
 def timing(offset_ms: float, round_trip_ms: float) -> Iterator[Check]:
@@ -71,4 +72,4 @@ def timing(offset_ms: float, round_trip_ms: float) -> Iterator[Check]:
             "Run `sudo timedatectl set-ntp true` on both.",
         )
     else:
-        yield Check("clock", "ok", f"The node's clock is within {abs(offset_ms):.0f} ms of the centre's.")
+        yield Check("clock", "ok", f"The node's clock is {abs(offset_ms):.1f} ms off the centre's.")

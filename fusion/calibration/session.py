@@ -281,17 +281,15 @@ class Calibration:
         errors = await asyncio.to_thread(model.held_out_errors, method)
         await self._hub.swap_model(model, reason="calibration")
         self._trained = api.Trained(model.id, method, float(np.sqrt(np.mean(errors**2))), model.report.notes)
-        if (plan := self._plan) is not None:
-            state = self.state()
-            # Someone who walked has no need of the points that were left.
-            left = {point.name for point in state.points if point.status in ("todo", "failed")}
-            skipped = [plan.points[name] for name in plan.skipped if name in plan.points]
+        if (plan := self._plan) is None:
+            return
+        state = self.state()
+        left = {point.name for point in state.points if point.status in ("todo", "failed")}
+        if state.walks or not left:
+            skipped = [point.position for point in state.points if point.status == "skipped"]
             more = places.more_points(plan.region, model.prints.known[:, :2], errors, skipped)
-            if state.walks:
-                plan = replace(plan, points={k: spot for k, spot in plan.points.items() if k not in left})
-            await self._change(
-                replace(plan.with_points(more if state.walks or not left else []), untrained=False)
-            )
+            plan = replace(plan.with_points(more), skipped=plan.skipped | left)  # a walk stands in for those
+        await self._change(replace(plan, untrained=False))
 
 
 async def serve(hub: Hub) -> None:

@@ -11,10 +11,12 @@ from fusion.calibration import session
 from fusion.calibration.session import Calibration
 from fusion.centre.hub import Hub
 from fusion.centre.machine import Centre
+from fusion.model_file import load_model
 from fusion.site.folder import Site
 from fusion.take import Take
 from fusion.take_file import TakeStore
 from node.errors import RoomprintError
+from roomprint.calibration_dialogue import floor_map
 
 START = {"do": "start", "low": [2.7, 2], "high": [4.7, 4]}
 HOLD_S = 60  # the one wait that is not skipped
@@ -129,6 +131,24 @@ async def test_a_walk_is_saved_with_its_marks_and_a_double_press_is_ignored(hub,
     assert (state.walks, state.can_train, state.verdict.good) == (1, True, True)
     marks = TakeStore(hub.site.takes).load("walk01").marks
     np.testing.assert_array_equal(marks, np.column_stack([1 + 5 * np.arange(6), route[:6]]))
+
+
+@pytest.mark.parametrize(("error_m", "more"), [(0.03, 0), (0.3, 4)])
+async def test_training_after_a_walk_asks_only_for_points_that_help(
+    hub, calibration, small_model, monkeypatch, error_m, more
+):
+    async def trained(*arguments):
+        model = load_model(small_model)
+        model.held_out_errors = lambda method: np.full(len(model.prints.known), error_m)
+        return model
+
+    monkeypatch.setattr(session, "train_apart", trained)
+    TakeStore(hub.site.takes).save(Take("walk01", {}, marks=np.zeros((2, 3))), ["x", "y"])
+    state = await done(calibration, "train")
+    assert statuses(state) == 9 * ["skipped"] + more * ["todo"]
+    assert (state.trained.model, state.untrained) == (load_model(hub.site.model).id, False)
+    assert ("complete" in state.instruction) == (not more)
+    assert floor_map(state).count("-") == 9
 
 
 async def test_failed_or_cancelled_training_changes_nothing(hub, calibration):
