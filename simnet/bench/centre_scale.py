@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -55,20 +56,30 @@ def _over_sockets(model: Model, method: str, canned: Canned, seconds: float) -> 
     yield Figure(f"{title}: latency, p99", load.latency_ms(99), "ms")
 
 
+def _with_first_nodes(model: Model, count: int) -> Model:
+    if count == len(model.nodes):
+        return model
+    per_node = ("present", "cross", "weight", "rtf", "autocovariance")
+    arrays = {field: getattr(model.prints, field)[:, :count] for field in per_node}
+    prints = replace(model.prints, nodes=model.nodes[:count], **arrays)
+    return Model(prints, None if model.pairs is None else model.pairs[:count], model.report)
+
+
 def run(options: Options) -> Iterator[Figure]:
     counts = (4, 8) if options.quick else (16, 32, 64)
     means: dict[str, list[float]] = {}
-    for count in counts:
-        experiment = Experiment.of(
-            Scenario(
-                seed=options.seed,
-                placement=Placement(count=count),
-                calibration=Calibration(unlabelled=0 if options.quick else 100),
-                talker=Talker(shape="wander", seconds=3 if options.quick else 8),
-            )
+    experiment = Experiment.of(
+        Scenario(
+            seed=options.seed,
+            placement=Placement(count=counts[-1]),
+            # A step's cost depends on how many takes there are, not on how long they were.
+            calibration=Calibration(unlabelled=0 if options.quick else 100, seconds=1),
+            talker=Talker(shape="wander", seconds=3 if options.quick else 5),
         )
-        model = experiment.model
-        canned = {name: canned_steps(model, name, experiment.audio(name)) for name in experiment.names}
+    )
+    for count in counts:
+        model = _with_first_nodes(experiment.model, count)
+        canned = {name: canned_steps(model, name, experiment.audio(name)) for name in model.nodes}
         for role, method in (("hybrid-ekf", "hybrid-ekf"), ("default", model.report.tracker)):
             costs = _step_costs_ms(model, method, canned, 100 if options.quick else 1000)
             means.setdefault(role, []).append(float(np.mean(costs)))
