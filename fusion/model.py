@@ -38,6 +38,7 @@ class Model:
     pairs: Floats | None = None
     report: Report = field(default_factory=Report)
     sections: dict[str, Section] = field(default_factory=dict)
+    pair_width: float | None = None  # if the user gave it; for training only, and not stored
 
     @property
     def nodes(self) -> tuple[str, ...]:

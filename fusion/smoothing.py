@@ -10,6 +10,7 @@ from fusion.estimate import Estimate
 from fusion.field.tracker import Moment
 
 SPEED = {"x": 0.8, "azimuth": 30.0}  # of a walker, per second, by the labels' first column
+MOST_LATE_STEPS = 10
 STEPS_PER_ERROR = 4  # a tracker's error lasts about this long, so its estimates are not independent
 
 
@@ -19,7 +20,7 @@ def smoothed(moments: Iterable[Moment]) -> list[Moment]:
     for k in range(len(result) - 2, -1, -1):
         now, after = result[k].state, result[k + 1]
         if after.predicted is not None:
-            gain = np.linalg.solve(after.predicted.covariance, after.transition @ now.covariance).T
+            gain = np.linalg.solve(after.predicted.covariance, after.link.T).T
             mean = now.mean + gain @ (after.state.mean - after.predicted.mean)
             covariance = (
                 now.covariance + gain @ (after.state.covariance - after.predicted.covariance) @ gain.T
@@ -27,6 +28,11 @@ def smoothed(moments: Iterable[Moment]) -> list[Moment]:
             result[k] = replace(
                 result[k], state=kalman.Gaussian(mean, covariance), doubt=min(result[k].doubt, after.doubt)
             )
+    for k, moment in enumerate(result):
+        if moment.predicted is None:
+            # The new talker had begun before the filter was sure of it.
+            for j in range(max(k - min(moment.late_steps - 1, MOST_LATE_STEPS), 0), k):
+                result[j] = replace(result[j], state=moment.state) if result[j].active else result[j]
     return result
 
 
@@ -40,12 +46,13 @@ def smoothed_estimates(estimates: list[Estimate], first_column: str) -> Iterator
     state = kalman.Gaussian(np.append(estimates[0].position, np.zeros(n)), np.diag(spreads**2))
     moments = []
     for estimate in estimates:
+        link = state.covariance @ transition.T
         state = predicted = kalman.predict(state, transition, noise)
         if estimate.active:
             information = np.diag(np.repeat([6 / (STEPS_PER_ERROR * estimate.radius95**2 + 1e-9), 0], n))
             state = kalman.update(
                 state, information, information[:, :n] @ (estimate.position - state.mean[:n])
             )
-        moments.append(Moment(predicted, transition, state, estimate.active, estimate.overlap, 0.0))
+        moments.append(Moment(predicted, link, state, estimate.active, estimate.overlap, 0.0))
     for estimate, moment in zip(estimates, smoothed(moments), strict=True):
         yield replace(estimate, position=moment.state.mean[:n])

@@ -17,11 +17,14 @@ from node.tdoa import LAGS_S, correlation, strongest_delay
 
 RANGE_ERROR = 0.005  # m: how far early echoes typically pull a measured range difference
 # Takes in one plane say little about a pair's distance and height, so these are held to what rooms allow.
-DISTANCE_SD, HEIGHT_SD, TILT_SD = 3.0, 0.8, 0.4  # m, m, and the sine of the tilt
+DISTANCE_SD, HEIGHT_SD, TILT_SD = 3.0, 0.8, 0.15  # m, m, and the sine of the tilt
 WIDTH_SD = 0.002  # m, when the width is known
 TAPE_SD = (0.1, 0.15)  # of a measured centre in metres, and of a measured axis as a share of the width
+TAPE_SHARE = 0.9
 _RINGS = (0.3, 0.7, 1.2, 1.8, 2.6, 3.6, 5.0, 7.0)  # m from the labels' centre, where the search starts
 _STARTS = 4
+INDEPENDENT_TAKES = 12
+_POSE_SCALE = np.repeat([1, 0.05], 3)
 
 
 @dataclass(frozen=True)
@@ -58,27 +61,30 @@ def survey_pair(points: Floats, prints: Complexes, hint: Hint, start: Floats | N
     points = in_space(points)
     correlations = correlation(prints)
     if start is not None:
-        return _pair(_climb(_pose(start), points, correlations, hint))
-    starts = list(_search(points, strongest_delay(prints) * SPEED_OF_SOUND, correlations))
+        return pair_of(_climb(pose_of(start), points, correlations, hint))
+    free = Hint(width=hint.width)
+    starts = _search(points, strongest_delay(prints) * SPEED_OF_SOUND, correlations)
+    poses = np.array([_climb(pose, points, correlations, free) for pose in starts])
+    heights = _heights(pose_ranges(poses, points), correlations).sum(axis=1)
+    priors = np.array([np.square(pose_prior(pose, points, free)).sum() for pose in poses])
+    best = pair_of(poses[np.argmax(heights / max(correlations.max(axis=1).mean(), 1e-9) - 0.02 * priors)])
     if hint.pair is not None:
-        starts.append(_pose(hint.pair))
-    poses = np.array([_climb(pose, points, correlations, hint) for pose in starts])
-    scale = max(float(correlations.max(axis=1).mean()), 1e-9)
-    priors = np.array([np.square(_prior(pose, points, hint)).sum() for pose in poses])
-    return _pair(
-        poses[np.argmax(_heights(_ranges(poses, points), correlations).sum(axis=1) / scale - 0.02 * priors)]
-    )
+        # The tape is believed if it leads to a pose that explains the takes about as well.
+        refined = _climb(pose_of(hint.pair), points, correlations, hint)
+        if _heights(pose_ranges(refined[None], points), correlations).sum() > TAPE_SHARE * heights.max():
+            return pair_of(refined)
+    return best
 
 
-def _pose(pair: Floats) -> Floats:
+def pose_of(pair: Floats) -> Floats:
     return np.concatenate([pair.mean(axis=0), pair[1] - pair[0]])
 
 
-def _pair(pose: Floats) -> Floats:
+def pair_of(pose: Floats) -> Floats:
     return np.array([pose[:3] - pose[3:] / 2, pose[:3] + pose[3:] / 2])
 
 
-def _ranges(poses: Floats, points: Floats) -> Floats:
+def pose_ranges(poses: Floats, points: Floats) -> Floats:
     """poses: (..., 6). Returns the range differences, (..., n_points)."""
     offsets, half = points - poses[..., None, :3], poses[..., None, 3:] / 2
     return np.asarray(np.linalg.norm(offsets - half, axis=-1) - np.linalg.norm(offsets + half, axis=-1))
@@ -106,14 +112,14 @@ def _search(points: Floats, ranges: Floats, correlations: Floats) -> Floats:
         axes = np.linalg.solve(weighted @ bearings + np.diag([1e-3, 1e-3, 3e-2]), weighted @ ranges[:, None])
         trust = 1 / (1 + (((bearings @ axes)[..., 0] - ranges) / tolerance) ** 2) ** 2
     poses = np.hstack([centres, axes[..., 0]])
-    return poses[np.argsort(-_heights(_ranges(poses, points), correlations).sum(axis=1))[:_STARTS]]
+    return poses[np.argsort(-_heights(pose_ranges(poses, points), correlations).sum(axis=1))[:_STARTS]]
 
 
-def _prior(pose: Floats, points: Floats, hint: Hint) -> Floats:
+def pose_prior(pose: Floats, points: Floats, hint: Hint) -> Floats:
     """How unlikely a pose is, as residuals of unit variance."""
     width = max(float(np.linalg.norm(pose[3:])), 1e-3)
     if hint.pair is not None:
-        measured = _pose(hint.pair)
+        measured = pose_of(hint.pair)
         scales = np.repeat([TAPE_SD[0], TAPE_SD[1] * np.linalg.norm(measured[3:])], 3)
         residuals = (pose - measured) / scales
     else:
@@ -122,27 +128,31 @@ def _prior(pose: Floats, points: Floats, hint: Hint) -> Floats:
     return residuals if hint.width is None else np.append(residuals, (width - hint.width) / WIDTH_SD)
 
 
-def _climb(pose: Floats, points: Floats, correlations: Floats, hint: Hint) -> Floats:
-    """Takes in turn each take's correlation peak nearest the pose's delay, and the pose nearest those peaks."""
+def nearest_peaks(expected: Floats, correlations: Floats) -> tuple[Floats, Floats]:
+    """Each take's correlation peak nearest to the expected range difference, and how far to trust it."""
     lags = LAGS_S * SPEED_OF_SOUND
-    peaks = np.zeros(correlations.shape, bool)
-    peaks[:, 1:-1] = (correlations[:, 1:-1] > correlations[:, :-2]) & (
-        correlations[:, 1:-1] >= correlations[:, 2:]
-    )
-    takes = np.arange(len(points))
+    inner = correlations[:, 1:-1]
+    peaks = inner * (inner > correlations[:, :-2]) * (inner >= correlations[:, 2:])
+    at = 1 + (peaks * np.exp(-0.5 * ((lags[1:-1] - expected[:, None]) / 0.03) ** 2)).argmax(axis=1)
+    before, top, after = (correlations[np.arange(len(at)), at + shift] for shift in (-1, 0, 1))
+    offsets = np.clip(0.5 * (before - after) / np.minimum(before - 2 * top + after, -1e-12), -1, 1)
+    return lags[at] + offsets * (lags[1] - lags[0]), np.sqrt(np.clip(top / max(np.median(top), 1e-9), 0, 1.5))
+
+
+def _climb(pose: Floats, points: Floats, correlations: Floats, hint: Hint) -> Floats:
+    """In turn, the peaks nearest the pose's delays, and the pose nearest those peaks."""
+    # Echoes bias neighbouring takes alike, so many takes are worth only a few independent ones.
+    worth = np.sqrt(min(1, INDEPENDENT_TAKES / len(points)))
+
+    def residuals(pose: Floats, measured: Floats, trust: Floats) -> Floats:
+        misses = (pose_ranges(pose, points) - measured) / RANGE_ERROR
+        return np.append(
+            worth * trust * misses / (1 + (misses / 2) ** 2) ** 0.375, pose_prior(pose, points, hint)
+        )
+
     for _ in range(2):
-        nearness = np.exp(-0.5 * ((lags - _ranges(pose, points)[:, None]) / 0.03) ** 2)
-        at = np.clip((peaks * correlations * nearness).argmax(axis=1), 1, len(lags) - 2)
-        before, top, after = (correlations[takes, at + shift] for shift in (-1, 0, 1))
-        offsets = np.clip(0.5 * (before - after) / np.minimum(before - 2 * top + after, -1e-12), -1, 1)
-        measured = lags[at] + offsets * (lags[1] - lags[0])
-        trust = np.sqrt(np.clip(top / max(np.median(top), 1e-9), 0, 1.5))
-
-        def residuals(pose: Floats, measured: Floats = measured, trust: Floats = trust) -> Floats:
-            misses = (_ranges(pose, points) - measured) / RANGE_ERROR
-            return np.append(trust * misses / (1 + (misses / 2) ** 2) ** 0.375, _prior(pose, points, hint))
-
+        peaks = nearest_peaks(pose_ranges(pose, points), correlations)
         pose = least_squares(
-            residuals, pose, x_scale=np.repeat([1, 0.05], 3), method="lm", ftol=1e-4, max_nfev=200
+            residuals, pose, args=peaks, x_scale=_POSE_SCALE, method="lm", ftol=1e-4, max_nfev=200
         ).x
     return pose

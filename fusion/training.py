@@ -85,7 +85,7 @@ def choose(model: Model) -> Report:
 def _surveyed(prints: Prints, hints: list[Hint]) -> Model:
     if prints.columns == ("azimuth",):
         return Model(prints)
-    return Model(prints, survey(prints.select(prints.labelled), hints))
+    return Model(prints, survey(prints.select(prints.labelled), hints), pair_width=hints[0].width)
 
 
 def _usable(prints: Prints) -> tuple[Prints, list[str]]:

@@ -11,7 +11,7 @@ from node.step import BINS, FRAME, HOP, HOPS_PER_STEP, N_BINS, SILENCE_DB, STEP_
 from node.stft import Stft
 from node.tdoa import strongest_delay
 
-TDOA_MEMORY = 0.75  # per step: about a syllable, during which a walker moves 10 cm
+TDOA_MEMORY = 0.65  # per step: a tenth of a second, during which a walker moves 10 cm
 WIDE_BINS = slice(BINS.start - 1, BINS.stop + 1)
 _BATCH = 16 * STEP_SAMPLES  # keeps a long recording's intermediate arrays in the processor's cache
 

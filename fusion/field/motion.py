@@ -71,19 +71,22 @@ class Follower:
         return Gaussian(*_merged(self._shares, self._means, self._covariances))
 
     def predict(self, paused_steps: int) -> Floats:
-        """Advance one step. Returns the transition matrix, averaged over walking and standing."""
+        """Advance one step. Returns the covariance of the state before with the state after."""
         transitions, noises = self._unheard if paused_steps > COASTING_STEPS else self._heard
         joint = SWITCHES.T * self._shares
-        self._shares = joint.sum(axis=1)
-        means, covariances = _merged(joint / self._shares[:, None], self._means, self._covariances)
+        self._shares = shares = joint.sum(axis=1)
+        means, covariances = _merged(joint / shares[:, None], self._means, self._covariances)
         self._means = (transitions @ means[..., None])[..., 0]
-        self._covariances = transitions @ covariances @ transitions.transpose(0, 2, 1) + noises
+        links = covariances @ transitions.transpose(0, 2, 1)
+        self._covariances = transitions @ links + noises
         # However long the pause, the talker is still somewhere in the room.
         variances = np.diagonal(self._covariances, axis1=1, axis2=2)[:, : self._n]
         if (variances > self._widest).any():
             scales = np.hstack([np.sqrt(np.minimum(self._widest / variances, 1)), np.ones((2, self._n))])
             self._covariances *= scales[:, None] * scales[..., None]
-        return np.asarray((self._shares[:, None, None] * transitions).sum(axis=0))
+            links *= scales[:, None]
+        links += (means - shares @ means)[..., None] * (self._means - shares @ self._means)[:, None]
+        return np.asarray((shares[:, None, None] * links).sum(axis=0))
 
     def update(self, log_likelihood: Callable[[Floats], Floats]) -> None:
         """log_likelihood: from points, (n_points, n_dims), to (n_points,)."""

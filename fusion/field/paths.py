@@ -23,10 +23,12 @@ class Paths:
     table: Floats
 
     @classmethod
-    def learn(cls, space: Space, labelled: Prints, start: Floats | None = None) -> "Paths":
+    def learn(
+        cls, space: Space, labelled: Prints, start: Floats | None = None, width: float | None = None
+    ) -> "Paths":
         """start: pairs that are about right, which spares the survey its wide search."""
         if not space.is_arc:
-            return cls(space, survey(labelled, [Hint()] * len(labelled.nodes), start))
+            return cls(space, survey(labelled, [Hint(width=width)] * len(labelled.nodes), start))
         azimuths, points = labelled.labels[:, 0], np.linspace(*space.bounds(1), _ARC_POINTS)
         curves = correlation(sharpened(labelled.cross, labelled.weight)).swapaxes(0, 1)
         peaks = np.column_stack([direct_delays(azimuths, curve, LAGS_S) for curve in curves])

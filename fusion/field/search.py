@@ -12,7 +12,7 @@ from node.arrays import Complexes, Floats
 REACH = 2.0  # m searched beyond the labels, so that a talker out there is not placed inside
 CELL, MOST_CELLS = 0.07, 12_000
 TEMPERATURE = 1.5  # neighbouring bins share their errors, so the raw posterior is too sharp
-OUTSIDE_COST = 3.0  # in log-probability: most speech comes from the region
+OUTSIDE_COST = 6.0  # in log-probability: most speech comes from the region
 _PATCH_POINTS = {1: 41, 2: 13, 3: 7}  # per axis
 _VALUES_AT_ONCE = 2_000_000
 
@@ -29,8 +29,8 @@ class Found:
 
 
 def outside_cost(beyond: Floats) -> Floats:
-    """From 0 at the region's edge to 1 half a metre out."""
-    return np.asarray(np.minimum(np.square(beyond / 0.5), 1))
+    """From 0 at the region's edge to 1 a step beyond it."""
+    return np.asarray(np.minimum(np.square(beyond / 0.35), 1))
 
 
 def search(field: SoundField, paths: Paths, cross: Complexes, weight: Floats, reach: float = REACH) -> Found:
@@ -47,8 +47,13 @@ def search(field: SoundField, paths: Paths, cross: Complexes, weight: Floats, re
     for i, peak in enumerate(peaks):
         near = peak + patch
         match, energy = likelihood(near, paths.delays(near), prints[i], heard[i])
-        points[i] = _normalised((2 * match - energy) / TEMPERATURE) @ near
-        spreads[i] = np.sqrt(_normalised(logs[i]) @ np.square(grid - points[i]).sum(axis=1))
+        costs = OUTSIDE_COST * outside_cost(paths.space.beyond(near))
+        masses = _normalised(logs[i])
+        far = masses * (np.abs(grid - peak) > 3.5 * cell).any(axis=1)
+        points[i] = (
+            far @ grid + (1 - far.sum()) * _normalised((2 * match - energy) / TEMPERATURE - costs) @ near
+        )
+        spreads[i] = np.sqrt(masses @ np.square(grid - points[i]).sum(axis=1) + np.square(cell).sum() / 12)
         best = np.argmax(2 * match - energy)
         fits[i] = match[best] / max(energy[best], 1e-9)
     return Found(points, spreads, fits)

@@ -52,6 +52,7 @@ def _times(matrix: Floats, values: Complexes) -> Complexes:
 @dataclass(frozen=True)
 class SoundField:
     """anchors: (n, n_dims), the takes' points. gain: (n_nodes, n_knots). trust: (n_nodes, N_BINS).
+    usual: (n_nodes, N_BINS), the mean fingerprint: what the room sounds like wherever the talker is.
     colour: (n_knots, n, n_nodes) and ripple: (N_BANDS, n, n_nodes · BAND_BINS), the processes' coefficients,
     with the index of each one's kernel length.
     """
@@ -59,6 +60,7 @@ class SoundField:
     anchors: Floats
     gain: Complexes
     trust: Floats
+    usual: Complexes
     colour: Complexes
     colour_lengths: Ints
     ripple: Complexes
@@ -93,6 +95,7 @@ class SoundField:
             anchors,
             gain.astype(np.complex64),
             trust.astype(np.float32),
+            (prints.sum(axis=0) / (heard.sum(axis=0) + 1)).astype(np.complex64),
             colour.coefficients,
             colour.lengths,
             ripple.coefficients,
@@ -145,21 +148,30 @@ class LocalLikelihood:
     def __call__(
         self, points: Floats, delays_s: Floats, cross: Complexes, weight: Floats
     ) -> tuple[Floats, Floats]:
-        """Σ Re(c · m*) and Σ W·|m|² per point, summed over nodes. cross, weight: (n_nodes, N_BINS)."""
+        """With d = m − usual, the match Σ Re((c − W·usual) · d*) and the energy Σ W·|d|², per point.
+
+        Twice the match less the energy is the log-likelihood, against a sound from nowhere in particular.
+        cross, weight: (n_nodes, N_BINS).
+        """
         field, n_points = self._field, len(points)
-        cross, weight = cross * field.trust, weight * field.trust
+        weight = weight * field.trust
+        usual = weight * field.usual
+        novel = cross * field.trust - usual
         near = kernels(points, field.anchors)
         colours = self._colours(near)
         middle = delays_s.mean(axis=0)
-        sums = ((cross * direct_path(middle).conj()) @ self._hats).T
-        turned = colours * phasors((delays_s - middle).astype(np.float32)[:, None] * self._turns).reshape(
-            n_points, -1
-        )
-        match = turned.view(np.float32) @ np.ascontiguousarray(sums, np.complex64).view(np.float32).ravel()
+        sums = (np.array([novel, usual]) * direct_path(middle).conj()) @ self._hats
+        sums = np.ascontiguousarray(sums.transpose(0, 2, 1), np.complex64).reshape(2, -1)
+        turns = (delays_s - middle).astype(np.float32)[:, None] * self._turns
+        turned = colours * phasors(turns).reshape(n_points, -1)
+        match, shared = sums.view(np.float32) @ turned.view(np.float32).T
         energy = np.square(colours.view(np.float32)) @ (weight @ self._hats).T.ravel().repeat(2)
-        by_band = np.ascontiguousarray(cross.reshape(-1, N_BANDS, BAND_BINS).transpose(1, 0, 2), np.complex64)
+        by_band = np.ascontiguousarray(novel.reshape(-1, N_BANDS, BAND_BINS).transpose(1, 0, 2), np.complex64)
         folded = (self._ripple @ by_band.view(np.float32).reshape(N_BANDS, -1, 1))[..., 0]
-        return match + (near @ (self._ripple_lengths @ folded)[..., None]).sum(axis=0)[:, 0], energy
+        match += (near @ (self._ripple_lengths @ folded)[..., None]).sum(axis=0)[:, 0]
+        return match - np.vdot(field.usual, novel).real, energy - 2 * shared + np.vdot(
+            field.usual, usual
+        ).real
 
     def smooth_mean(self, point: Floats, delays_s: Floats) -> Complexes:
         """m without its ripple, (n_nodes, N_BINS). point: (1, n_dims)."""

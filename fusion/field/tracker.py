@@ -10,9 +10,11 @@ from fusion.activity import is_speech
 from fusion.estimate import Estimate, LikelihoodMap
 from fusion.field.lookout import Lookout, Sighting
 from fusion.field.motion import Follower
+from fusion.field.noise_mask import NoiseMask
 from fusion.field.paths import Paths
 from fusion.field.search import outside_cost
 from fusion.field.sound_field import LocalLikelihood, SoundField
+from fusion.field.turns import Turns
 from fusion.kalman import Gaussian, radius95
 from node.arrays import Complexes, Floats
 from node.step import SILENT_STEP, Step
@@ -20,14 +22,13 @@ from node.step import SILENT_STEP, Step
 SHARPNESS = 0.3  # from the field's score to a step's log-likelihood: frames overlap, and share their errors
 LOUDNESSES = np.array([0.0, 0.5, 1.0, 1.7])  # of the direct sound against the takes'; 0 is some other sound
 LOUDNESS_ODDS = np.log([0.05, 0.3, 0.45, 0.2])
-OUTSIDE_COST = 0.5  # per step, in log-probability
+OUTSIDE_COST = 1.0  # per step, in log-probability
 LEAD_S = 0.025  # a step's frames, and the sound's travel, lag the step's middle by this much
 HELD_STEPS = 4  # the onset that wakes the speech detector came this long before it
 JUMP_STRENGTH, JUMP_RATIO = 4.0, 2.0  # a rival must gain this much more, and fit this much better
-OVERLAP_FIT, OVERLAP_STRENGTH, OVERLAP_LEVEL = 0.35, 2.0, 0.2
-OVERLAP_MEMORY = 0.975  # per step
+LEAVING_STEPS = 25  # that the talker must have been unheard before the track leaves the region
+LEAVING_FACTOR = 2.5  # times the gain, for a rival outside it
 FOUND_SD = 0.2  # m, of a rival's position
-RADIUS_SCALE = 1.0
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,12 @@ class Moment:
     """One step of the filter, as a smoother needs it. `predicted` is None where the track jumped."""
 
     predicted: Gaussian | None
-    transition: Floats
+    link: Floats  # the covariance of the last step's state with `predicted`
     state: Gaussian
     active: bool
     overlap: bool
     doubt: float  # m², added to the state's variance while another place fits better
+    late_steps: int = 0  # at a jump, how long the talker who was left had been unheard
 
 
 class FieldTracker:
@@ -50,7 +52,8 @@ class FieldTracker:
         self._likelihood, self._lookout = LocalLikelihood(field), Lookout(field, paths)
         self._follower = Follower(paths.space)
         self._held: deque[tuple[Complexes, Floats]] = deque(maxlen=HELD_STEPS + 1)
-        self._paused, self._overlap, self._doubt = 0, 0.0, 0.0
+        self._mask, self._turns = NoiseMask(field.usual), Turns()
+        self._paused, self._doubt = 0, 0.0
         self._started = False
 
     def update(self, steps: Mapping[str, Step]) -> Estimate:
@@ -65,25 +68,33 @@ class FieldTracker:
         self._started |= active
         self._paused = 0 if active else self._paused + 1
         # Until someone speaks the filter stands still, so a track does not depend on when listening began.
-        transition = self._follower.predict(self._paused) if self._started else np.eye(2 * self._space.n_dims)
+        link = self._follower.predict(self._paused) if self._started else self._follower.state.covariance
         predicted: Gaussian | None = self._follower.state
-        self._overlap *= OVERLAP_MEMORY
+        self._turns.tick()
+        late_steps = self._turns.unheard
         if active:
-            cross, weight = (np.sum(sums, axis=0) for sums in zip(*self._held, strict=True))
+            kept = [
+                (cross * shares, weight * shares)
+                for cross, weight in self._held
+                for shares in [self._mask.shares(cross, weight)]
+            ]
+            cross, weight = (np.sum(sums, axis=0) for sums in zip(*kept, strict=True))
             self._held.clear()
             self._follow(cross, weight)
-            if self._weigh_rival(self._lookout.hear(cross, weight, self._expected())):
+            if self._weigh_rival(self._lookout.hear(cross, weight, self._expected(), self._turns.other)):
                 predicted = None
         else:
             self._lookout.fade()
-        overlap = active and self._overlap > OVERLAP_LEVEL
-        return Moment(predicted, transition, self._follower.state, active, overlap, self._doubt)
+            if len(self._held) > HELD_STEPS:
+                self._mask.learn(*self._held[0])
+        overlap = active and self._turns.overlap
+        return Moment(predicted, link, self._follower.state, active, overlap, self._doubt, late_steps)
 
     def estimate(self, moment: Moment) -> Estimate:
         n, space = self._space.n_dims, self._space
         point = moment.state.mean[:n] + LEAD_S * moment.state.mean[n:]
         beyond = float(space.beyond(point))
-        variance = RADIUS_SCALE * moment.state.covariance[:n, :n].trace() + self._error**2 + moment.doubt
+        variance = moment.state.covariance[:n, :n].trace() + self._error**2 + moment.doubt
         radius = radius95(variance + (0.3 * beyond) ** 2, n) / space.metres_per_unit
         outside = moment.active and bool(space.is_outside(point))
         return Estimate(space.positions(point), radius, moment.active, outside, moment.overlap)
@@ -93,7 +104,7 @@ class FieldTracker:
         corners = space.positions(grid[(0,) * space.n_dims]), space.positions(grid[(-1,) * space.n_dims])
         if not space.is_floor_plan:
             return None
-        heights = self._lookout.steered(self._lookout.cross).reshape(*grid.shape[:2], -1).max(axis=2).T
+        heights = self._lookout.steered().reshape(*grid.shape[:2], -1).max(axis=2).T
         values = np.square(np.maximum(heights, 0) / max(heights.max(), JUMP_STRENGTH))
         return LikelihoodMap(corners[0][:2], corners[1][:2], values)
 
@@ -114,20 +125,28 @@ class FieldTracker:
         return self._likelihood.smooth_mean(point, self._paths.delays(point))
 
     def _weigh_rival(self, rival: Sighting) -> bool:
-        """Notes overlap and doubt, and moves the track if its talker has given way. Returns whether it moved."""
-        if (
-            min(rival.fit, rival.own_fit) > OVERLAP_FIT
-            and min(rival.strength, rival.own_strength) > OVERLAP_STRENGTH
-        ):
-            self._overlap += 1 - OVERLAP_MEMORY
-        gained = rival.strength - rival.own_strength
-        away = float(np.square(rival.point - self._follower.state.mean[: self._space.n_dims]).sum())
-        in_overlap = self._overlap > OVERLAP_LEVEL / 2
-        self._doubt = 0.0 if in_overlap else away * np.clip(gained / JUMP_STRENGTH, 0, 1) ** 2 / 2
-        if in_overlap or gained < JUMP_STRENGTH or rival.fit < JUMP_RATIO * rival.own_fit:
+        """Moves the track if its talker has given way to another. Returns whether it moved."""
+        point, turns = self._follower.state.mean[: self._space.n_dims], self._turns
+        if turns.hear(point, rival):
+            self._restart(point)
+            return True
+        # A sound from inside the region is preferred to one from outside, which may be a machine's.
+        own_outside, rival_outside = self._space.is_outside(np.array([point, rival.point]))
+        if own_outside != rival_outside:
+            held = bool(rival_outside) and (turns.holds or turns.unheard < LEAVING_STEPS)
+        else:
+            held = turns.holds
+        gained = 0.0 if held else (rival.strength - rival.own_strength) / JUMP_STRENGTH
+        gained /= LEAVING_FACTOR if rival_outside else 1
+        self._doubt = float(np.square(rival.point - point).sum() * np.clip(gained, 0, 1) ** 2 / 2)
+        if gained < 1 or rival.fit < JUMP_RATIO * rival.own_fit:
             return False
-        self._follower.start(rival.point, np.full(self._space.n_dims, FOUND_SD**2))
+        turns.swap(point)
+        self._restart(rival.point)
+        return True
+
+    def _restart(self, point: Floats) -> None:
+        self._follower.start(point, np.full(self._space.n_dims, FOUND_SD**2))
         self._follow(self._lookout.cross, self._lookout.weight)
         self._lookout.adopt(self._expected())
-        self._overlap = self._doubt = 0.0
-        return True
+        self._doubt = 0.0

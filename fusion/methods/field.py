@@ -5,7 +5,7 @@ from dataclasses import asdict, fields
 import numpy as np
 
 from fusion.estimate import Fixes
-from fusion.field.fitting import fit_field, held_out
+from fusion.field.fitting import held_out, learn
 from fusion.field.paths import Paths
 from fusion.field.search import Found, search
 from fusion.field.sound_field import SoundField
@@ -16,15 +16,14 @@ from fusion.model import Model
 from fusion.prints import Prints
 
 VERSION = 1
-POOR_FIT = 0.4  # of the expected fingerprint: below it, the sound is not from where the field places it
+POOR_FIT = 0.3  # of the expected fingerprint: below it, the sound is not from where the field places it
 
 
 def fit(model: Model) -> Section:
-    labelled = model.prints.select(model.prints.labelled)
-    space = Space(labelled.labels, model.columns)
-    paths = Paths.learn(space, labelled, model.pairs)
-    fixes = _fixes(space, held_out(space, labelled, None if space.is_arc else paths.table))
-    return asdict(fit_field(paths, labelled)) | {
+    space = Space(model.prints.known, model.columns)
+    field, paths = learn(space, model.prints, model.pairs, model.pair_width)
+    fixes = _fixes(space, held_out(space, model.prints, paths.table, model.pair_width))
+    return asdict(field) | {
         "paths": paths.table,
         "held_out": fixes.positions,
         "held_out_spreads": fixes.spreads,
