@@ -18,8 +18,8 @@ MIN_RATE, MAX_RATE = 8_000, 768_000
 MAX_WHOLE_S = 1800  # a recording read whole takes 3.8 MB per channel and minute
 BLOCK_SAMPLES = 64 * STEP_SAMPLES
 _LOUDEST = 1e10  # above unscaled 32-bit integers, and below where float32 spectra overflow
-# Above a slower file's band there is only leakage, with a steady, wrong phase. Noise 60 dB down hides it.
-_DITHER = np.float32(2e-3)
+# Above a slower file's band there is only leakage, with a steady, wrong phase. Faint noise hides it.
+_DITHER = np.float32(3e-4)  # of the channel's peak so far
 _ANY_CHANNELS = -1
 _UNKNOWN_FRAMES = 2**63 - 1
 
@@ -204,10 +204,11 @@ def _resampled(blocks: Iterable[Floats], rate: float, channels: int) -> Iterator
         yield from blocks
         return
     stream = soxr.ResampleStream(rate, RATE, channels, dtype="float32")
-    rng = np.random.default_rng(0)
+    rng, peaks = np.random.default_rng(0), np.zeros((1, channels), np.float32)
     for block in blocks:
         samples = stream.resample_chunk(block)
         if rate < RATE:
-            samples *= 1 + _DITHER * rng.uniform(-1, 1, samples.shape).astype(np.float32)
+            peaks = np.maximum.accumulate(np.concatenate([peaks[-1:], np.abs(samples)]))
+            samples += _DITHER * peaks[1:] * rng.uniform(-1, 1, samples.shape).astype(np.float32)
         yield samples
     yield stream.resample_chunk(np.zeros((0, channels), np.float32), last=True)

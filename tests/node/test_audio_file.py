@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import coherence
 
 from node import audio_file
 from node.audio_file import audio_blocks, from_array, read_audio, read_first_channel
@@ -31,13 +32,21 @@ def test_every_rate_gives_the_same_samples_at_the_same_times(tmp_path, rate):
     np.testing.assert_allclose(samples[500:-500], tones(16000)[500:-500], atol=2e-3)
 
 
-@pytest.mark.parametrize("rate", [16000, 44100])
+@pytest.mark.parametrize("rate", [8000, 16000, 44100])
 def test_blocks_and_arrays_give_what_the_whole_file_gives(tmp_path, rate):
     path = written(tmp_path / "a.wav", tones(rate), rate)
     blocks = list(audio_blocks(path, size=700))
     assert {len(block) for block in blocks[:-1]} == {700}
     np.testing.assert_array_equal(np.concatenate(blocks), read_audio(path))
     np.testing.assert_array_equal(from_array(*soundfile.read(path, dtype="int16"), "it"), read_audio(path))
+
+
+def test_the_band_above_a_slow_file_tells_no_direction():
+    sound = np.random.default_rng(0).standard_normal(16001)
+    samples = from_array(np.column_stack([sound[1:], sound[:-1]]), 8000, "it")
+    hertz, shared = coherence(*samples.T, fs=16000, nperseg=512)
+    assert shared[hertz < 3500].min() > 0.99
+    assert shared[hertz > 4300].max() < 0.15
 
 
 def test_streaming_holds_a_small_part_of_a_long_file(tmp_path):

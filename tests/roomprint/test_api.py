@@ -60,12 +60,6 @@ def test_the_answer_is_the_same_in_any_format_and_at_any_gain(
     assert roomprint.locate(model, tmp_path / name).position == pytest.approx(expected, abs=0.01)
 
 
-def test_the_empty_band_above_a_telephone_recording_does_not_mislead(model, small_room):
-    for path in sorted(small_room.glob("takes/u*.wav"))[:4]:
-        narrow = roomprint.locate(model, soxr.resample(soundfile.read(path)[0], 16000, 8000), rate=8000)
-        assert np.linalg.norm(narrow.position - roomprint.locate(model, path).position) < 0.1
-
-
 def test_a_track_has_a_step_for_every_32_ms(track, walk):
     assert len(track) == len(walk) // 512
     np.testing.assert_allclose(track.t, 0.016 + 0.032 * np.arange(len(track)))
