@@ -1,6 +1,7 @@
-"""Whether someone is speaking: a small causal convolutional network over the cues of `node.voicing`.
+"""Whether someone is speaking: two small causal convolutional networks over the cues of `node.voicing`.
 
-`python -m simnet.detector` remakes its weights, from synthetic sound alone.
+Each is fooled by other noises, so the mean of their log odds errs much less than either.
+`python -m simnet.detector` remakes their weights, from synthetic sound alone.
 """
 
 from collections.abc import Sequence
@@ -15,9 +16,18 @@ from node.voicing import Cues
 WEIGHTS_FILE = Path(__file__).with_name("speech.npz")
 # How many steps back each layer looks. Together they span two thirds of a second.
 LAGS = ((0,), (0, 1, 2), (0, 2, 4), (0, 5, 10, 15), (0,))
+CAUTION = np.float32(0.5)  # off the log odds: half the false alarms in a kitchen, for 1% of the speech
 _ZERO = np.float32(0)
 
-Layer = tuple[Floats, Floats]  # weights (n_lags · n_inputs, n_outputs), and biases
+Layer = tuple[Floats, Floats]  # weights (n_lags · n_inputs, n_outputs), and biases (n_outputs,)
+
+
+def side_by_side(networks: Sequence[Sequence[Layer]]) -> list[Layer]:
+    """The networks' layers, with a first axis for the network, so that one product serves them all."""
+    return [
+        (np.array([weights for weights, _ in layers]), np.array([biases[None] for _, biases in layers]))
+        for layers in zip(*networks, strict=True)
+    ]
 
 
 @cache
@@ -27,13 +37,16 @@ def trained_layers() -> tuple[Layer, ...]:
 
 
 class SpeechDetector:
-    """It does not depend on the gain or, beyond rounding, on how the steps are chunked."""
+    """It does not depend on the gain or, beyond rounding, on how the steps are chunked.
+
+    layers: from `side_by_side`; by default, the trained ones.
+    """
 
     def __init__(self, layers: Sequence[Layer] | None = None) -> None:
         self._cues = Cues()
         self._layers = layers or trained_layers()
         self._past = [
-            np.zeros((lags[-1], len(weights) // len(lags)), np.float32)
+            np.zeros((len(weights), lags[-1], weights.shape[1] // len(lags)), np.float32)
             for lags, (weights, _) in zip(LAGS, self._layers, strict=True)
         ]
 
@@ -46,12 +59,13 @@ class SpeechDetector:
             if k:
                 values = np.maximum(values, _ZERO)
             if (lags := LAGS[k])[-1]:
-                history = np.concatenate([self._past[k], values])
-                self._past[k] = history[count:]
-                values = history.take(_taps(lags, count), axis=0).reshape(count, -1)
-            values = values.dot(weights)
+                history = np.concatenate([self._past[k], values], axis=1)
+                self._past[k] = history[:, count:]
+                values = history.take(_taps(lags, count), axis=1).reshape(len(weights), count, -1)
+            values = values @ weights
             values += biases
-        return np.asarray(np.exp(-np.logaddexp(_ZERO, -values[:, 0])))
+        odds = np.add.reduce(values[..., 0]) / len(values)
+        return np.asarray(np.exp(-np.logaddexp(_ZERO, CAUTION - odds)))
 
 
 @lru_cache(maxsize=16)

@@ -6,6 +6,8 @@ The ranges are wide on purpose: a real kitchen or workshop should fall well insi
 import numpy as np
 from numpy.random import Generator
 from scipy import fft
+from scipy.ndimage import gaussian_filter
+from scipy.signal import istft, stft
 
 from node.arrays import Floats
 from node.step import RATE
@@ -86,6 +88,19 @@ def surging(n: int, rng: Generator) -> Floats:
     return np.asarray(sum(layer / layer.std() for layer in layers))
 
 
+def water(n: int, rng: Generator) -> Floats:
+    """A tap, a pan or rain: steady on the whole, but each narrow band flickers by itself."""
+    size = int(rng.choice([256, 512, 1024]))
+    spectra = stft(_white(n, rng), nperseg=size)[2]
+    flicker = gaussian_filter(
+        rng.standard_normal(spectra.shape, dtype=np.float32),
+        (log_uniform(0.3, 4, rng), log_uniform(0.3, 3, rng)),
+    )
+    sound = istft(spectra * np.exp(rng.uniform(0.1, 1.1) * flicker / flicker.std()), nperseg=size)[1][:n]
+    sound *= np.exp(rng.uniform(0, 0.4) * wander(n, log_uniform(1, 20, rng), rng))
+    return coloured(sound, rng, resonances=int(rng.integers(10)))
+
+
 def clatter(n: int, rng: Generator) -> Floats:
     """A few objects that are struck again and again, and bounce: plates, pans, doors, steps."""
     time = np.arange(RATE, dtype=np.float32) / RATE
@@ -162,3 +177,4 @@ KINDS = (
     scrapes,
     notes,
 )
+WET_KINDS = (water, water, water, water, steady, squeaks, clatter)

@@ -1,5 +1,7 @@
 """Random scenes to learn from: a pair in a room, with noises and maybe a talker."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from numpy.random import Generator
 from scipy import fft
@@ -18,12 +20,14 @@ HOLD_STEPS = 5  # speech counts for this long after a sound, which bridges stops
 FALSE_ALARM_COST = 3.0  # in a room where nobody talks, against any mistake around speech
 
 
-def scene(talkers: Talkers, rng: Generator) -> tuple[Floats, Bools, Floats]:
+def scene(
+    talkers: Talkers, kinds: Sequence[Callable[[int, Generator], Floats]], rng: Generator
+) -> tuple[Floats, Bools, Floats]:
     """The cues, whether there is speech, and how much a mistake costs, for each of SCENE_STEPS steps."""
     t60, has_talker = rng.uniform(0.1, 0.95), rng.random() < 0.5
     heard = np.zeros((2, _SAMPLES), np.float32)
     for _ in range(rng.choice([0, 1, 1, 2] if has_talker else [1, 1, 2, 3])):
-        kind = talkers.without_voice if rng.random() < 0.08 else noises.KINDS[rng.integers(len(noises.KINDS))]
+        kind = talkers.without_voice if rng.random() < 0.08 else kinds[rng.integers(len(kinds))]
         below_db = rng.uniform(2, 25) if has_talker else rng.uniform(0, 15)
         heard += _in_room(kind(_SAMPLES, rng), t60, rng) * 10 ** (-below_db / 20)
     hiss = rng.standard_normal(heard.shape, dtype=np.float32)

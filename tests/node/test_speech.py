@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from node.audio_file import read_first_channel
-from node.speech import SpeechDetector
+from node.speech import CAUTION, SpeechDetector, side_by_side
 from node.voicing import Cues
 from simnet.bench import speech as bench
 from simnet.detector import network
@@ -66,9 +66,10 @@ def test_real_talkers_are_found_and_real_noises_are_not(data, tmp_path):
 
 
 def test_training_runs_the_network_that_a_node_runs(spoken):
-    layers = network.initial_layers(np.random.default_rng(0))
-    odds, _ = network.forward(layers, Cues().push(spoken)[None])
-    np.testing.assert_allclose(SpeechDetector(layers).push(spoken), 1 / (1 + np.exp(-odds[0])), atol=1e-4)
+    networks = [network.initial_layers(np.random.default_rng(seed)) for seed in (0, 1)]
+    odds = np.mean([network.forward(layers, Cues().push(spoken)[None])[0][0] for layers in networks], axis=0)
+    found = SpeechDetector(side_by_side(networks)).push(spoken)
+    np.testing.assert_allclose(found, 1 / (1 + np.exp(CAUTION - odds)), atol=1e-4)
 
 
 def test_the_gradients_of_training_match_finite_differences():
