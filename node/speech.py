@@ -71,4 +71,4 @@ class SpeechDetector:
 @lru_cache(maxsize=16)
 def _taps(lags: tuple[int, ...], count: int) -> Ints:
     """For each of `count` new steps, the rows of a layer's history that it reads. (count, len(lags))."""
-    return np.arange(count)[:, None] + lags[-1] - np.array(lags)
+    return np.asarray(np.arange(count)[:, None] + lags[-1] - np.array(lags))

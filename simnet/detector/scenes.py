@@ -27,7 +27,7 @@ def scene(
     t60, has_talker = rng.uniform(0.1, 0.95), rng.random() < 0.5
     heard = np.zeros((2, _SAMPLES), np.float32)
     for _ in range(rng.choice([0, 1, 1, 2] if has_talker else [1, 1, 2, 3])):
-        kind = talkers.without_voice if rng.random() < 0.08 else kinds[rng.integers(len(kinds))]
+        kind = talkers.without_voice if rng.random() < 0.08 else kinds[int(rng.integers(len(kinds)))]
         below_db = rng.uniform(2, 25) if has_talker else rng.uniform(0, 15)
         heard += _in_room(kind(_SAMPLES, rng), t60, rng) * 10 ** (-below_db / 20)
     hiss = rng.standard_normal(heard.shape, dtype=np.float32)
