@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
+import numpy as np
+
 from fusion import methods
 from fusion.activity import is_speech
 from fusion.estimate import Estimate
@@ -34,7 +36,13 @@ def locate(model: Model, recordings: Iterable[Recording], method: str | None = N
                 f"{name} is silent. Check the microphones and their gain, and record it again."
             )
     estimates = model.locate(prints, method)
-    return [replace(estimate, active=active) for estimate, active in zip(estimates, spoken, strict=True)]
+    return [one if heard else _unspoken(one, model) for one, heard in zip(estimates, spoken, strict=True)]
+
+
+def _unspoken(estimate: Estimate, model: Model) -> Estimate:
+    """Even hiss fits one place best, at times sharply. With no talker, the radius takes in every label."""
+    farthest = float(np.linalg.norm(model.prints.known - estimate.position, axis=1).max())
+    return replace(estimate, active=False, radius95=max(estimate.radius95, farthest))
 
 
 def _has_speech(take: Take) -> bool:

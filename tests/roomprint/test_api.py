@@ -98,7 +98,7 @@ def test_noise_is_located_but_not_active(model):
     noise = np.random.default_rng(0).standard_normal((32000, 2 * len(model.nodes)))
     estimate = roomprint.locate(model, noise, rate=16000)
     assert not estimate.active
-    assert estimate.outside or estimate.radius95 > 0.5
+    assert estimate.radius95 > 1
 
 
 def test_mistakes_in_a_call_are_named(model, walk):
