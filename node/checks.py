@@ -12,6 +12,10 @@ from node.health import Finding
 
 SLOW_ROUND_TRIP_MS = 20.0  # the offset can be wrong by half of it, and nodes must agree to 10 ms
 WRONG_CLOCK_MS = 1000.0
+SLOW_LINK_REMEDY = (
+    "Use a cable, or move the node closer to the access point and switch off Wi-Fi power saving. "
+    "Stop other busy programs on both machines."
+)
 
 
 class Check(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -58,8 +62,8 @@ def timing(offset_ms: float, round_trip_ms: float) -> Iterator[Check]:
         yield Check(
             "link",
             "warning",
-            f"A round trip takes {round_trip_ms:.0f} ms, so the node's timing may be off by half that.",
-            "Use a cable, or move closer to the access point and switch off Wi-Fi power saving.",
+            f"A round trip takes {round_trip_ms:.0f} ms, which delays positions and blurs their timing.",
+            SLOW_LINK_REMEDY,
         )
     else:
         yield Check("link", "ok", f"A round trip takes {round_trip_ms:.1f} ms.")

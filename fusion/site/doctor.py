@@ -20,7 +20,6 @@ from node.errors import RoomprintError
 
 LOW_DISK_MB = 200  # a walk past four nodes and a model take about 50 MB
 HIGH_LOSS = 0.05
-_NETWORK_REMEDY = "Use a cable, or move it closer to the access point and switch off Wi-Fi power saving."
 
 
 def examine_site(path: Path) -> Iterator[Check]:
@@ -68,7 +67,7 @@ def _disk(site: Site) -> Iterator[Check]:
 def _takes(site: Site) -> Iterator[Check]:
     store = TakeStore(site.takes)
     if count := sum(1 for _ in store):
-        yield Check("takes", "ok", f"{count} are saved and whole, labelled by {', '.join(store.columns)}.")
+        yield Check("takes", "ok", f"{count} saved and whole, labelled by {', '.join(store.columns)}.")
 
 
 def _saved_model(site: Site) -> Iterator[Check]:
@@ -107,9 +106,11 @@ def _node(node: NodeStatus, status: Status) -> Iterator[Check]:
         yield Check("link", "error", f"It {seen}.", remedy)
         return
     if node.state == "late":
-        yield Check("link", "error", f"Its audio comes {node.delay_ms:.0f} ms late.", _NETWORK_REMEDY)
+        yield Check("link", "error", f"Its audio comes {node.delay_ms:.0f} ms late.", checks.SLOW_LINK_REMEDY)
     elif node.state == "up" and node.loss > HIGH_LOSS:
-        yield Check("link", "warning", f"{node.loss:.0%} of its audio is late or lost.", _NETWORK_REMEDY)
+        yield Check(
+            "link", "warning", f"{node.loss:.0%} of its audio is late or lost.", checks.SLOW_LINK_REMEDY
+        )
     yield from checks.timing(node.clock_offset_ms, node.round_trip_ms)
     if node.state == "idle" and not node.findings:
         yield Check("device", "error", "It sends no audio.", "Run `sudo roomprint doctor` on it.")

@@ -27,6 +27,7 @@ class Room:
 
     def __init__(self, site, sound):
         self.site, self.sound = site, sound
+        self.deadline = time.monotonic() + 200  # pytest's own time-out could be lost in a node's task
         self.gains = np.ones(6, np.float32)
 
     def heard_by(self, m):
@@ -36,6 +37,7 @@ class Room:
 
     async def status_when(self, condition):
         while True:
+            assert time.monotonic() < self.deadline
             try:
                 if condition(status := await asyncio.to_thread(request, self.site, "status")):
                     return status
@@ -82,7 +84,9 @@ async def test_calibrating_gives_a_live_track_with_no_restart(room, rehearsal):
         while "new model is in use" not in (
             shown := (await terminal.stdout.readuntil(b"q quit): ")).decode()
         ):
-            assert "error: only" not in shown
+            # A busy machine can starve the nodes for a moment; a person would just try again.
+            assert "error:" not in shown.replace("error: no node is sending", "")
+            assert time.monotonic() < room.deadline, shown
             if spot := re.search(r"Stand at p\d+, .*?\(x (\S+) m, y (\S+) m\)", shown):
                 room.sound = rehearsal.audio((float(spot[1]), float(spot[2])))
             terminal.stdin.write(b"\n")
