@@ -60,7 +60,6 @@ class Stage(Studio):
         self, position: Floats, dry: Floats, rng: np.random.Generator, facing_deg: float | None = None
     ) -> Floats:
         """The lead-in, then `dry` (unit RMS) said at `position`. A directional talker faces at random."""
-        facing_deg = self.scenario.talker.facing_deg if facing_deg is None else facing_deg
         facing = rng.uniform(0, 2 * np.pi) if facing_deg is None else np.radians(facing_deg)
         responses = self.responses(position, _aim(self.scenario.talker, facing))
         heard = convolve(after_lead_in(dry, LEAD), responses * self._talker_gain)[:, LEAD:]
