@@ -13,7 +13,7 @@ from fusion.validation import rmse
 from node.arrays import Floats
 
 LABEL_ERROR = 0.3  # of an observed label, times MMGP's held-out error
-LASTING_ERROR = 1.18  # times MMGP's held-out error
+LASTING_ERROR = 1.3  # times MMGP's held-out error
 
 
 class LabelObservation:

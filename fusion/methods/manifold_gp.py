@@ -24,6 +24,7 @@ from node.kernel import gaussian_kernel
 
 VERSION = 1
 WIDTH = 2.0  # times the median squared distance: a quarter of this tripled the error, and more changed little
+NEIGHBOURS = 6  # ten cut corners where takes are sparse or noisy, and four let the graph fall apart
 STRENGTHS = (0.01, 1.0, 10.0, 100.0, 1000.0)  # γ
 # A take in the graph is placed far better than a new one. So each share of the places leaves the graph
 # before its labels are held out.
@@ -32,7 +33,7 @@ _SHARES = 3
 
 def gram_and_laplacian(squared: Floats, width: float) -> tuple[Floats, sparse.csr_array]:
     """K and L from the squared distances between all takes."""
-    return gaussian_kernel(squared, width), laplacian(neighbour_graph(squared, width))
+    return gaussian_kernel(squared, width), laplacian(neighbour_graph(squared, width, NEIGHBOURS))
 
 
 def _covariances(squared: Floats, width: float, labelled: Ints, shares: Ints) -> Floats:

@@ -14,7 +14,7 @@ SPEED = {"x": 0.8, "azimuth": 30.0}  # of a walker, per second, by the labels' f
 DAMPING = 1.0  # per second
 LAG_S = 0.15  # the running fingerprint tells where the talker was this long ago
 STEP_ERROR = 1.2  # a step's estimate is this much worse than a whole take's
-LASTING_SHARE = 0.15  # of that error, what lasts longer than the filter can average it away
+LASTING_SHARE = 0.55  # of that error, what lasts longer than the filter can average it away
 
 
 class MmgpKalman:
