@@ -145,7 +145,7 @@ class Hub:
         return Subscription(self._subscriptions, backlog, positions_only=True)
 
     def publish(self, tick: Tick) -> None:
-        if tick.estimate is not None:
+        if tick.has_position:
             self.latest, self._captured = tick, time.monotonic() - tick.latency_ms / 1000
             self.published += 1
         for listener in self.listeners:

@@ -86,7 +86,7 @@ def _publish(hub: Hub, context: Context) -> None:
     log.info("publishing positions on %s%s", hub.publish_address, exposed)
 
     def send(tick: Tick) -> None:
-        if tick.estimate is not None:
+        if tick.has_position:
             socket.send(msgspec.json.encode(published(tick, hub.settings.zones)), zmq.NOBLOCK)
 
     hub.listeners.append(send)
@@ -96,7 +96,7 @@ def _print(hub: Hub, printer: Printer, stop: Callable[[], object]) -> None:
     def show(tick: Tick) -> None:
         if printer.closed:
             stop()
-        elif tick.estimate is not None and not printer.print(tick, hub.settings.zones):
+        elif tick.has_position and not printer.print(tick, hub.settings.zones):
             hub.drops["unprinted"] += 1
 
     hub.listeners.append(show)

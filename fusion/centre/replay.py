@@ -63,7 +63,7 @@ def positions(path: Path, model: Model | None = None, method: str | None = None)
     known: set[str] = set()
     found = False
     for tick, tracking in replay(path, model, method):
-        if tick.estimate is not None:
+        if tick.has_position:
             found = True
             yield tick
         elif not found:

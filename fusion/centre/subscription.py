@@ -18,7 +18,7 @@ class Subscription:
         self._arrived = asyncio.Event()
 
     def offer(self, tick: Tick) -> None:
-        if tick.estimate is not None or not self._positions_only:
+        if tick.has_position or not self._positions_only:
             self.missed += len(self._ticks) == self._ticks.maxlen
             self._ticks.append(tick)
             self._arrived.set()

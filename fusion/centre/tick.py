@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fusion.estimate import Estimate
+from node.link.messages import STALE_S
 from node.step import Step
 
 
@@ -38,6 +39,11 @@ class Tick:
     nodes: tuple[str, ...] = ()
     columns: Sequence[str] = ()
     estimate: Estimate | None = None
+
+    @property
+    def has_position(self) -> bool:
+        """Whether there is one to publish. It is stale if the centre was held up while it tracked."""
+        return self.estimate is not None and self.latency_ms <= 1000 * STALE_S
 
     def fields(self) -> dict[str, Any]:
         """The position as it is published."""

@@ -1,11 +1,16 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 
+from fusion.centre.hub import Hub
+from fusion.centre.machine import Centre
 from fusion.centre.printing import line_of
 from fusion.centre.tick import Tick
 from fusion.estimate import Estimate
 from fusion.monitor.settings import ZoneSettings
+from fusion.site.folder import Site
+from fusion.site.settings import Settings
 
 ZONES = [ZoneSettings("television", ((0, 0), (1, 0), (1, 1), (0, 1)), ignore=True)]
 
@@ -22,3 +27,10 @@ def test_sound_from_an_ignored_zone_is_published_as_no_talker():
 
 def test_the_plain_line_has_the_position_its_radius_and_the_nodes():
     assert line_of(speech_at(3, 0.5), ZONES, False).endswith("x   3.00  y   0.50  ± 0.25  speech  door")
+
+
+def test_a_position_that_went_stale_while_it_was_tracked_is_not_published(tmp_path):
+    hub, fresh = Hub(Centre({}, 0), Site(tmp_path), Settings()), speech_at(3, 0.5)
+    hub.publish(fresh)
+    hub.publish(replace(fresh, latency_ms=10_000))
+    assert hub.published == 1 and hub.latest is fresh
