@@ -1,13 +1,13 @@
 """The X and y of scikit-learn's habits, as takes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fusion.files.given import Position, Sound, listed_takes, one_recording_for
+from fusion.files.recording import Recording
 from fusion.model import Model
-from fusion.prints import Prints
 from fusion.take import Take
 from node.errors import RoomprintError
 
@@ -35,16 +35,26 @@ def labelled_samples(
     return takes, listed.columns
 
 
-def samples_for(model: Model, samples: Sequence[Sample], rate: float | None) -> Prints:
-    """The fingerprints of samples that a model is asked about. A silent one is an error."""
+@dataclass(frozen=True)
+class _Extracted(Recording):
+    """A recording whose features are already there."""
+
+    extracted: Take
+
+    def take(self, label: Sequence[float] | None = None, *, allow_silent: bool = True) -> Take:
+        return self.extracted
+
+
+def recordings_of(model: Model, samples: Sequence[Sample], rate: float | None) -> list[Recording]:
+    """Samples that a model is asked about, as `locate` takes them."""
     if not len(samples):
         raise RoomprintError("there are no samples. Give a list of one or more sounds.")
-    prints = model.prints_of(
-        one if isinstance(one, Take) else one_recording_for(model.nodes, one, rate).take() for one in samples
-    )
-    if len(silent := np.flatnonzero(~prints.present.any(axis=1))):
-        raise RoomprintError(
-            f"sample {silent[0]} has no sound from any of the model's nodes ({', '.join(model.nodes)}). "
-            "Check the microphones and the nodes' names."
-        )
-    return prints
+    for one in samples:
+        if isinstance(one, Take) and not set(one.captures) & set(model.nodes):
+            raise RoomprintError(
+                f"{one.name} has none of the model's nodes. They are: {', '.join(model.nodes)}."
+            )
+    return [
+        _Extracted(one.name, {}, one) if isinstance(one, Take) else one_recording_for(model.nodes, one, rate)
+        for one in samples
+    ]

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fusion import methods, training
 from fusion.estimate import Estimate
+from fusion.files import locating
 from fusion.files.given import File, Position, Sound, listed_takes
 from fusion.files.mics import read_mics
 from fusion.geometry import DEFAULT_HEIGHT
@@ -28,7 +29,7 @@ from fusion.model import Model
 from fusion.prints import Prints
 from fusion.recursive_mmgp import RecursiveMmgp
 from fusion.rtf import ESTIMATORS
-from fusion.samples import Sample, labelled_samples, samples_for
+from fusion.samples import Sample, labelled_samples, recordings_of
 from fusion.take import Take
 from fusion.validation import rmse
 from node.arrays import Complexes, Floats
@@ -112,8 +113,8 @@ class Localiser(_Method):
 
     def estimates(self, X: Sequence[Sample]) -> list[Estimate]:
         """Each position with its `radius95` and flags."""
-        prints = self._prints(X)
-        return self.model_.locate(prints, self.method)
+        check_is_fitted(self)
+        return locating.locate(self.model_, recordings_of(self.model_, X, self.rate), self.method)
 
     def predict(self, X: Sequence[Sample]) -> Floats:
         """(n_samples, n_coordinates), or (n_samples,) for azimuths."""
@@ -125,10 +126,6 @@ class Localiser(_Method):
         truth = np.array([np.broadcast_to(np.asarray(label, float), found.shape[1]) for label in y])
         labelled = np.isfinite(truth).all(axis=1)
         return -rmse(found[labelled], truth[labelled])
-
-    def _prints(self, X: Sequence[Sample]) -> Prints:
-        check_is_fitted(self)
-        return samples_for(self.model_, X, self.rate)
 
 
 class AdaptiveMmgp(Localiser):
@@ -143,15 +140,21 @@ class AdaptiveMmgp(Localiser):
         return self
 
     def partial_fit(self, X: Sequence[Sample]) -> Self:
-        prints = self._prints(X)
-        self.recursion_.add(prints)
+        takes = self._takes(X)
+        self.recursion_.add(self.model_.prints_of(takes))
         return self
 
     def estimates(self, X: Sequence[Sample]) -> list[Estimate]:
         """The positions are adapted; the radii and flags are those of the first fit."""
-        prints = self._prints(X)
-        pairs = zip(self.model_.locate(prints, "mmgp"), self.recursion_.positions(prints), strict=True)
+        takes = self._takes(X)
+        pairs = zip(
+            super().estimates(takes), self.recursion_.positions(self.model_.prints_of(takes)), strict=True
+        )
         return [replace(estimate, position=position) for estimate, position in pairs]
+
+    def _takes(self, X: Sequence[Sample]) -> list[Take]:
+        check_is_fitted(self)
+        return [one.take(allow_silent=False) for one in recordings_of(self.model_, X, self.rate)]
 
 
 class Tracker(_Method):

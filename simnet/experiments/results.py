@@ -13,6 +13,7 @@ from node.atomic import replacing
 from simnet.figure import Figure, Options
 
 RESAMPLINGS = 1000
+LOG_BEYOND = 30  # errors that span more than this factor get a logarithmic axis
 
 
 def root_mean_square(errors: Floats) -> float:
@@ -90,8 +91,13 @@ class Results:
             _draw(axes, own, methods)
             axes.set(title=rows[r], xlabel=columns[c], ylabel=f"RMSE ({self._unit})")
             yield from own.values()
+        values = [one.value for one in figures.values()]
         for axes in panels[0]:
-            axes.set_ylim(bottom=0)
+            if max(values) > LOG_BEYOND * min(values):
+                axes.set_yscale("log")
+                axes.yaxis.set_major_formatter("{x:g}")
+            else:
+                axes.set_ylim(bottom=0)
         keys = {
             label: handle
             for axes in panels.flat

@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -54,9 +56,23 @@ def test_adaptation_takes_unlabelled_sounds_in(X):
     np.testing.assert_allclose(after, TRUTH, atol=5)
 
 
-def test_a_tracker_gives_a_position_per_step(X):
-    track = Tracker("knn-kf", rate=16000).fit(X, LABELS).predict(sound(10, 1))
-    assert track.shape == (32,)
+def test_hiss_is_not_placed_with_confidence(X):
+    hiss = 0.01 * np.random.default_rng(0).standard_normal((16000, 2))
+    (estimate,) = Localiser("gcc").fit(X, LABELS).estimates(features([hiss], rate=16000))
+    assert not estimate.active
+    assert estimate.radius95 >= 60
+
+
+def test_a_tracker_follows_a_rendered_walk(small_room):
+    with (small_room / "takes.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["x"]][::2]
+    tracker = Tracker("tdoa-ekf", mics=small_room / "mics.csv")
+    tracker.fit(
+        [small_room / row["file"] for row in rows], [[float(row[key]) for key in "xyz"] for row in rows]
+    )
+    track = tracker.track(small_room / "walk.wav")
+    t, x = np.loadtxt(small_room / "truth.csv", delimiter=",", skiprows=1, usecols=(0, 1)).T
+    assert np.median(np.abs(tracker.predict(small_room / "walk.wav")[:, 0] - np.interp(track.t, t, x))) < 0.25
 
 
 def test_fingerprints_show_the_delay(X):
