@@ -11,7 +11,7 @@ from fusion.validation import places
 from node.arrays import Bools, Floats
 
 WRONG_M = 0.35  # a label that is off by less does little harm
-WRONG_RATIO = 4.0  # times the usual error, and times the usual ratio of error to spread
+WRONG_RATIO = 5.0  # times the usual error, and times the usual ratio of error to spread
 FEWEST_TO_JUDGE = 8  # places; with fewer, a held-out take is far off even when its label is right
 POOR_SHARE = 0.2  # of the region's diagonal: an error at which the model says little
 DISAGREEMENT = 0.15  # of a pair's width, in RMS range difference; early echoes alone can give half of it

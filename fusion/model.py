@@ -88,7 +88,14 @@ class Model:
 
     def tracker(self, method: str | None = None) -> Tracker:
         """A new tracker. Making one can take a second; its `update` is fast."""
-        return methods.tracker_maker(method or self.report.tracker).tracker(self)
+        from fusion.field.border import Bordered
+        from fusion.methods.field import parts
+
+        method = method or self.report.tracker
+        tracker = methods.tracker_maker(method).tracker(self)
+        if method == "field" or "field" not in self.sections:
+            return tracker
+        return Bordered(tracker, *parts(self), self.nodes)
 
     def slice_for(self, node: str) -> ModelSlice:
         """What a node of this model needs for its kernel rows."""

@@ -1,9 +1,10 @@
 """Tracking a whole recording, with the extractor and tracker that serve live audio."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fusion.estimate import Estimate
 from fusion.field.tracker import FieldTracker
+from fusion.learning.watching import Watch
 from fusion.model import Model
 from fusion.smoothing import smoothed, smoothed_estimates
 from node.arrays import Floats
@@ -26,11 +27,32 @@ def track(
     model: Model, blocks: Iterable[Floats], method: str | None = None, *, smooth: bool = False
 ) -> Iterator[Estimate]:
     """One estimate per step; the k-th is for `step_time(k)`. Channels follow the order of `model.nodes`."""
+    return track_steps(
+        model, steps_of(blocks, model.nodes, plain=model.prints.estimator != "onset"), method, smooth=smooth
+    )
+
+
+def track_steps(
+    model: Model, heard: Iterable[Mapping[str, Step]], method: str | None = None, *, smooth: bool = False
+) -> Iterator[Estimate]:
+    """A node that disagrees with the others is logged, and left out from then on."""
     tracker = model.tracker(method)
-    steps = steps_of(blocks, model.nodes, plain=model.prints.estimator != "onset")
-    if not smooth:
-        yield from map(tracker.update, steps)
-    elif isinstance(tracker, FieldTracker):
-        yield from map(tracker.estimate, smoothed(map(tracker.advance, steps)))
+    watch = Watch(model) if "field" in model.sections else None
+    moments, estimates = [], []
+    for steps in heard:
+        trusted = watch.trusted(steps) if watch else steps
+        if smooth and isinstance(tracker, FieldTracker):
+            moments.append(tracker.advance(trusted))
+            estimate = tracker.estimate(moments[-1])
+        else:
+            estimate = tracker.update(trusted)
+        if watch:
+            watch.see(steps, estimate)
+        if smooth:
+            estimates.append(estimate)
+        else:
+            yield estimate
+    if isinstance(tracker, FieldTracker):
+        yield from map(tracker.estimate, smoothed(moments))
     else:
-        yield from smoothed_estimates(list(map(tracker.update, steps)), model.columns[0])
+        yield from smoothed_estimates(estimates, model.columns[0])

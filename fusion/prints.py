@@ -14,7 +14,8 @@ from node.kernel import SPEAKING
 from node.spectra import LONG_FREQUENCIES, RTF_BINS
 from node.step import FREQUENCIES, N_BINS, STEP_S, fingerprint
 
-PER_TAKE = ("labels", "label_sd", "present", "cross", "weight", "rtf", "autocovariance", "speech_s")
+HEARD_FIELDS = ("present", "cross", "weight", "rtf", "autocovariance")  # those with one entry per node
+PER_TAKE = ("labels", "label_sd", "guesses", *HEARD_FIELDS, "speech_s")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Prints:
     columns: the labels' names, ("x", "y"), ("x", "y", "z") or ("azimuth",).
     labels: (n, n_columns), NaN for an unlabelled take.
     label_sd: (n,), how far a label is known to be off: zero for a spot, more for a part of a walk.
+    guesses: (n, n_columns), where the tracker placed a take that the centre overheard; otherwise NaN.
     present: (n, M). cross, weight: (n, M, N_BINS), the steps' sums.
     rtf: (n, M, len(frequencies)), the fingerprints by `estimator`.
     autocovariance: (n, M, AUTOCOVARIANCE_LAGS). speech_s: (n,), seconds of speech.
@@ -35,6 +37,7 @@ class Prints:
     estimator: str
     labels: Floats
     label_sd: Floats
+    guesses: Floats
     present: Bools
     cross: Complexes
     weight: Floats
@@ -57,6 +60,30 @@ class Prints:
     def known(self) -> Floats:
         """The labels of the labelled takes, (n_labelled, n_columns)."""
         return self.labels[self.labelled]
+
+    @property
+    def guessed(self) -> Bools:
+        return np.asarray(np.isfinite(self.guesses).all(axis=1))
+
+    def overheard(self, cross: Complexes, weight: Floats, guesses: Floats, seconds: float) -> "Prints":
+        """Takes for the same nodes, of which only the steps' sums are known, each (n, M, N_BINS).
+
+        They have no long-frame spectra, so they are on the manifold only if the estimator is "onset".
+        """
+        n, onset = len(cross), self.estimator == "onset"
+        return replace(
+            self,
+            names=tuple(f"overheard {k + 1}" for k in range(n)),
+            labels=np.full(guesses.shape, np.nan),
+            label_sd=np.zeros(n),
+            guesses=guesses,
+            present=weight.any(axis=-1) & onset,
+            cross=cross,
+            weight=weight,
+            rtf=fingerprint(cross, weight) if onset else np.zeros((n, *self.rtf.shape[1:]), np.complex64),
+            autocovariance=np.zeros((n, *self.autocovariance.shape[1:]), np.float32),
+            speech_s=np.full(n, seconds),
+        )
 
     def select(self, which: Bools | Ints) -> "Prints":
         """Some of the takes."""
@@ -107,6 +134,7 @@ class Prints:
             estimator,
             np.array(labels, float).reshape(len(names), len(columns)),
             np.zeros(len(names)),
+            np.full((len(names), len(columns)), np.nan),
             present,
             cross,
             weight,

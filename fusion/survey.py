@@ -65,13 +65,13 @@ def survey_pair(points: Floats, prints: Complexes, hint: Hint, start: Floats | N
     free = Hint(width=hint.width)
     starts = _search(points, strongest_delay(prints) * SPEED_OF_SOUND, correlations)
     poses = np.array([_climb(pose, points, correlations, free) for pose in starts])
-    heights = _heights(pose_ranges(poses, points), correlations).sum(axis=1)
+    heights = heights_at(pose_ranges(poses, points), correlations).sum(axis=1)
     priors = np.array([np.square(pose_prior(pose, points, free)).sum() for pose in poses])
     best = pair_of(poses[np.argmax(heights / max(correlations.max(axis=1).mean(), 1e-9) - 0.02 * priors)])
     if hint.pair is not None:
         # The tape is believed if it leads to a pose that explains the takes about as well.
         refined = _climb(pose_of(hint.pair), points, correlations, hint)
-        if _heights(pose_ranges(refined[None], points), correlations).sum() > TAPE_SHARE * heights.max():
+        if heights_at(pose_ranges(refined[None], points), correlations).sum() > TAPE_SHARE * heights.max():
             return pair_of(refined)
     return best
 
@@ -90,7 +90,7 @@ def pose_ranges(poses: Floats, points: Floats) -> Floats:
     return np.asarray(np.linalg.norm(offsets - half, axis=-1) - np.linalg.norm(offsets + half, axis=-1))
 
 
-def _heights(ranges: Floats, correlations: Floats) -> Floats:
+def heights_at(ranges: Floats, correlations: Floats) -> Floats:
     """Each take's correlation at these range differences. ranges: (n_poses, n_takes)."""
     lags = LAGS_S * SPEED_OF_SOUND
     return np.array([np.interp(at, lags, curve) for at, curve in zip(ranges.T, correlations, strict=True)]).T
@@ -112,7 +112,7 @@ def _search(points: Floats, ranges: Floats, correlations: Floats) -> Floats:
         axes = np.linalg.solve(weighted @ bearings + np.diag([1e-3, 1e-3, 3e-2]), weighted @ ranges[:, None])
         trust = 1 / (1 + (((bearings @ axes)[..., 0] - ranges) / tolerance) ** 2) ** 2
     poses = np.hstack([centres, axes[..., 0]])
-    return poses[np.argsort(-_heights(pose_ranges(poses, points), correlations).sum(axis=1))[:_STARTS]]
+    return poses[np.argsort(-heights_at(pose_ranges(poses, points), correlations).sum(axis=1))[:_STARTS]]
 
 
 def pose_prior(pose: Floats, points: Floats, hint: Hint) -> Floats:

@@ -15,7 +15,8 @@ from node.arrays import Floats
 from node.errors import RoomprintError
 
 FEWEST_PLACES = 4
-CANDIDATES = ("field", "mmgp")  # the other localisers are special cases of these, or their rivals
+CLEARLY = 0.8  # MMGP loses more than the field does from a step's little sound, so it must win by this much
+CANDIDATES = ("field", "mmgp", "blend")  # the other localisers are special cases of these, or their rivals
 
 
 def train(
@@ -32,7 +33,7 @@ def train(
     def standing() -> Iterator[Take]:
         for take in takes:
             if take.marks is None:
-                yield take
+                yield from walks.split(take)
             else:
                 for part in walks.cut(take):
                     routes[part.take.name] = part.route
@@ -79,7 +80,7 @@ def choose(model: Model) -> Report:
     errors = {name: rmse(model.section(name)["held_out"], model.prints.known) for name in CANDIDATES}
     best = min(errors, key=errors.__getitem__)
     on_manifold = "mmgp-kf" if model.pairs is None or len(model.nodes) == 1 else "hybrid-ekf"
-    return Report(best, "field" if best == "field" else on_manifold, errors)
+    return Report(best, on_manifold if errors["mmgp"] < CLEARLY * errors["field"] else "field", errors)
 
 
 def _surveyed(prints: Prints, hints: list[Hint]) -> Model:

@@ -19,6 +19,7 @@ QUIET = 0.5  # of the median part's weight
 PART_SD = 0.04  # m: how well a part is labelled once it has slid into place
 SLIDE_S = 1.5  # how far a late mark and an uneven pace can put a part from where the clock says
 SLIDES = 3
+LONG_S = 15.0
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,31 @@ def cut(walk: Take) -> list[Part]:
         if times[0] <= when <= times[-1]:
             near = when + np.linspace(-SLIDE_S, SLIDE_S, 201)
             route = np.column_stack([np.interp(near, times, axis) for axis in corners.T])
-            captures = {node: _slice(capture, k) for node, capture in walk.captures.items()}
+            captures = {
+                node: _slice(capture, k * PART_SEGMENTS, PART_SEGMENTS)
+                for node, capture in walk.captures.items()
+            }
             parts.append(Part(Take(f"{walk.name} at {when:.1f} s", captures, route[100]), route))
     return parts
 
 
-def _slice(capture: Capture, k: int) -> Capture:
-    first, last = k * PART_SEGMENTS, (k + 1) * PART_SEGMENTS
+def split(take: Take) -> list[Take]:
+    """A long unlabelled recording in parts, since its talker may move. Other takes are left whole."""
+    n_steps = max((len(capture.steps) for capture in take.captures.values()), default=0)
+    if take.label is not None or n_steps * STEP_S < LONG_S:
+        return [take]
+    size = 2 * PART_SEGMENTS
+    return [
+        Take(
+            f"{take.name} at {k * SEGMENT_STEPS * STEP_S:.1f} s",
+            {n: _slice(c, k, size) for n, c in take.captures.items()},
+        )
+        for k in range(0, n_steps // SEGMENT_STEPS - size + 1, size)
+    ]
+
+
+def _slice(capture: Capture, first: int, n_segments: int) -> Capture:
+    last = first + n_segments
     steps = capture.steps[first * SEGMENT_STEPS : last * SEGMENT_STEPS]
     return Capture(steps, capture.spectra[first:last], capture.noise)
 
@@ -63,7 +82,10 @@ def slid(prints: Prints, routes: Mapping[str, Floats]) -> Prints:
     space, at = Space(prints.known, prints.columns), np.flatnonzero(prints.labelled)
     paths = Paths.learn(space, prints.select(at))
     for _ in range(SLIDES):
-        found, labels = held_out(space, prints.select(at), paths.table, folds=3), prints.labels.copy()
+        found, labels = (
+            held_out(space, prints.select(at), paths.table, folds=3)[0].found,
+            prints.labels.copy(),
+        )
         for i, point, spread in zip(at, found.points, found.spreads, strict=True):
             if walked[i]:
                 route = routes[prints.names[i]]

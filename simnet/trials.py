@@ -1,6 +1,6 @@
 """Training in a simulated room and scoring the result against the truth, with no files or processes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,11 @@ from fusion.model import Model
 from fusion.offline import track
 from fusion.prints import Prints
 from fusion.take import Take
+from fusion.training import train_prints
 from node.arrays import Bools, Floats
 from node.step import step_time
 from simnet.acoustics.stage import LEAD_IN, RenderedTake, Stage, Walk
+from simnet.figure import Figure
 
 COLUMNS = ("x", "y", "z")
 SETTLING_S = 0.5  # of speech, before a track is scored
@@ -72,3 +74,19 @@ def score_track(estimates: Sequence[Estimate], walk: Walk) -> Score:
     times = np.array([step_time(k) for k in range(len(estimates))])
     first = int(np.searchsorted(times, LEAD_IN + SETTLING_S))
     return Score.of(estimates[first:], walk.position(times[first:]))
+
+
+def trained(stage: Stage) -> Model:
+    """As `roomprint train` would make it, with no microphone positions."""
+    return train_prints(prints_of(stage, stage.calibration())[0])
+
+
+def score_takes(model: Model, stage: Stage, count: int, method: str | None = None) -> Score:
+    tests, truth = prints_of(stage, stage.test_takes(count, stage.scenario.calibration.seconds))
+    return Score.of(model.locate(tests, method), truth)
+
+
+def honesty(name: str, score: Score) -> Iterator[Figure]:
+    """Whether `radius95` holds the truth as often as it says, without being needlessly wide."""
+    yield Figure(f"{name}: truth within radius95", score.coverage, "%", at_least=90, at_most=99)
+    yield Figure(f"{name}: median radius95 over RMSE", float(np.median(score.radii)) / score.rmse, at_most=3)

@@ -17,6 +17,7 @@ SERVICES = {
     "recording": "fusion.centre.recorder",
     "monitoring": "fusion.monitor.service",
     "calibration": "fusion.calibration.session",
+    "learning": "fusion.learning.service",
 }
 RETRY_S = (1.0, 60.0)  # at first, and at most
 log = logging.getLogger(__name__)

@@ -34,8 +34,8 @@ def _strength(match: float, energy: float) -> float:
 
 
 class Lookout:
-    def __init__(self, field: SoundField, paths: Paths) -> None:
-        self._paths = paths
+    def __init__(self, field: SoundField, paths: Paths, memory: float = MEMORY) -> None:
+        self._paths, self._memory = paths, memory
         self.grid = paths.space.grid(REACH, CELL, MOST_CELLS)
         self._points = self.grid.reshape(-1, paths.space.n_dims)
         lags = np.clip(np.rint((paths.delays(self._points) - LAGS_S[0]) / LAG_STEP_S), 0, len(LAGS_S) - 1)
@@ -53,16 +53,13 @@ class Lookout:
         self._explained = self.cross.copy()
         self._match = self._energy = 0.0
 
-    def fade(self) -> None:
-        self._keep(MEMORY)
-
     def adopt(self, expected: Complexes) -> None:
         """The track has moved to the rival, whose fingerprint is `expected`."""
         self._explained, self._match, self._energy = self._compared(self.cross, self.weight, expected)
 
     def hear(self, cross: Complexes, weight: Floats, expected: Complexes, other: Floats | None) -> Sighting:
         """expected: the fingerprint at the track. All are (n_nodes, N_BINS). other: another voice's point."""
-        self._keep(MEMORY)
+        self.fade()
         scale = 1 / (1 + weight.sum(axis=1, keepdims=True) / STEP_WEIGHT)
         cross, weight = scale * cross, scale * weight
         explained, match, energy = self._compared(cross, weight, expected)
@@ -97,7 +94,7 @@ class Lookout:
         match = np.vdot(trusted, cross - weight * self._usual).real
         return explained, float(match), float(np.vdot(trusted, explained).real)
 
-    def _keep(self, share: float) -> None:
+    def fade(self) -> None:
         for sums in (self.cross, self.weight, self._explained):
-            sums *= share
-        self._match, self._energy = share * self._match, share * self._energy
+            sums *= self._memory
+        self._match, self._energy = self._memory * self._match, self._memory * self._energy

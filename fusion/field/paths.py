@@ -8,7 +8,7 @@ from fusion.delay_map import delay_map, direct_delays
 from fusion.field.space import Space
 from fusion.geometry import SPEED_OF_SOUND, range_differences
 from fusion.prints import Prints
-from fusion.survey import Hint, sharpened, survey
+from fusion.survey import Hint, nearest_peaks, sharpened, survey
 from node.arrays import Floats
 from node.tdoa import LAGS_S, correlation
 
@@ -31,7 +31,11 @@ class Paths:
             return cls(space, survey(labelled, [Hint(width=width)] * len(labelled.nodes), start))
         azimuths, points = labelled.labels[:, 0], np.linspace(*space.bounds(1), _ARC_POINTS)
         curves = correlation(sharpened(labelled.cross, labelled.weight)).swapaxes(0, 1)
-        peaks = np.column_stack([direct_delays(azimuths, curve, LAGS_S) for curve in curves])
+        rough = [direct_delays(azimuths, curve, LAGS_S) * SPEED_OF_SOUND for curve in curves]
+        peaks = (
+            np.column_stack([nearest_peaks(*one)[0] for one in zip(rough, curves, strict=True)])
+            / SPEED_OF_SOUND
+        )
         return cls(
             space,
             np.hstack([points, delay_map(azimuths, peaks, labelled.present)(space.positions(points)[:, 0])]),

@@ -11,7 +11,7 @@ from node.arrays import Complexes, Floats
 
 REACH = 2.0  # m searched beyond the labels, so that a talker out there is not placed inside
 CELL, MOST_CELLS = 0.07, 12_000
-TEMPERATURE = 1.5  # neighbouring bins share their errors, so the raw posterior is too sharp
+TEMPERATURE = 2.5  # neighbouring bins share their errors, so the raw posterior is too sharp
 OUTSIDE_COST = 6.0  # in log-probability: most speech comes from the region
 _PATCH_POINTS = {1: 41, 2: 13, 3: 7}  # per axis
 _VALUES_AT_ONCE = 2_000_000

@@ -19,7 +19,7 @@ from fusion.kalman import Gaussian, radius95
 from node.arrays import Complexes, Floats
 from node.step import SILENT_STEP, Step
 
-SHARPNESS = 0.3  # from the field's score to a step's log-likelihood: frames overlap, and share their errors
+SHARPNESS = 0.35  # from the field's score to a step's log-likelihood: frames overlap, and share their errors
 LOUDNESSES = np.array([0.0, 0.5, 1.0, 1.7])  # of the direct sound against the takes'; 0 is some other sound
 LOUDNESS_ODDS = np.log([0.05, 0.3, 0.45, 0.2])
 OUTSIDE_COST = 1.0  # per step, in log-probability

@@ -16,6 +16,7 @@ Section = dict[str, Floats]
 
 LOCALISERS = (
     "field",
+    "blend",
     "mmgp",
     "kernel-product",
     "node-mean",

@@ -1,11 +1,16 @@
-"""The learned sound field, as a localiser and a tracker. `fusion.field` holds its parts."""
+"""The learned sound field, as a localiser and a tracker. `fusion.field` holds its parts.
 
-from dataclasses import asdict, fields
+Unlabelled speech, placed by the field itself, teaches it the echoes between the labels. That helps a
+tracker, which gets this richer field if it validates. It does nothing for whole takes, whose error is the
+field's own bias, so they are placed with the labels alone.
+"""
+
+from dataclasses import asdict, fields, replace
 
 import numpy as np
 
 from fusion.estimate import Fixes
-from fusion.field.fitting import held_out, learn
+from fusion.field.fitting import essential, fit_field, held_out, self_labelled, surveyed
 from fusion.field.paths import Paths
 from fusion.field.search import Found, search
 from fusion.field.sound_field import SoundField
@@ -14,25 +19,37 @@ from fusion.field.tracker import FieldTracker
 from fusion.methods import Section
 from fusion.model import Model
 from fusion.prints import Prints
+from fusion.validation import rmse
 
 VERSION = 1
-POOR_FIT = 0.3  # of the expected fingerprint: below it, the sound is not from where the field places it
+POOR_FIT = 0.2  # of the expected fingerprint: below it, the sound is not from where the field places it
+TOLERATED_M = 0.02  # of extra static error, in a field that explains more and so tracks better
 
 
 def fit(model: Model) -> Section:
     space = Space(model.prints.known, model.columns)
-    field, paths = learn(space, model.prints, model.pairs, model.pair_width)
-    fixes = _fixes(space, held_out(space, model.prints, paths.table, model.pair_width))
-    return asdict(field) | {
+    paths, prints = surveyed(space, model.prints, model.pairs, model.pair_width)
+    prints = self_labelled(fit_field(paths, essential(prints)), paths, prints)
+    unadjusted = replace(model.prints, guesses=prints.guesses)
+    trials = held_out(space, unadjusted, paths.table, model.pair_width)
+    plain, rich = (rmse(trial.found.points, space.points(model.prints.known)) for trial in trials)
+    section = {f"takes.{name}": value for name, value in asdict(fit_field(paths, essential(prints))).items()}
+    enriched = trials[1].explained > trials[0].explained and rich < plain + TOLERATED_M
+    if enriched:
+        section |= {f"tracks.{name}": value for name, value in asdict(fit_field(paths, prints)).items()}
+    fixes = _fixes(space, trials[0].found)
+    return section | {
         "paths": paths.table,
+        "explained": np.array(trials[enriched].explained),
         "held_out": fixes.positions,
         "held_out_spreads": fixes.spreads,
     }
 
 
-def parts(model: Model) -> tuple[SoundField, Paths]:
+def parts(model: Model, *, tracking: bool = False) -> tuple[SoundField, Paths]:
     section = model.section("field")
-    field = SoundField(**{part.name: section[part.name] for part in fields(SoundField)})
+    use = "tracks" if tracking and "tracks.anchors" in section else "takes"
+    field = SoundField(*(section[f"{use}.{part.name}"] for part in fields(SoundField)))
     return field, Paths(Space(model.prints.known, model.columns), section["paths"])
 
 
@@ -42,7 +59,7 @@ def locate(model: Model, prints: Prints) -> Fixes:
 
 
 def tracker(model: Model) -> FieldTracker:
-    field, paths = parts(model)
+    field, paths = parts(model, tracking=True)
     error = float(np.sqrt(np.mean(model.held_out_errors("field") ** 2))) * paths.space.metres_per_unit
     return FieldTracker(field, paths, model.nodes, error)
 
@@ -50,5 +67,6 @@ def tracker(model: Model) -> FieldTracker:
 def _fixes(space: Space, found: Found) -> Fixes:
     beyond = space.beyond(found.points)
     spreads = np.hypot(found.spreads, 0.2 * beyond) * np.maximum(POOR_FIT / np.maximum(found.fits, 0.04), 1)
-    outside = space.is_outside(found.points) | (found.fits < POOR_FIT / 2)
-    return Fixes(space.positions(found.points), spreads / space.metres_per_unit, outside)
+    return Fixes(
+        space.positions(found.points), spreads / space.metres_per_unit, space.is_outside(found.points)
+    )

@@ -1,0 +1,144 @@
+"""Noticing a node that was moved or turned, or whose channels were swapped.
+
+Each snippet is placed again without each node in turn. A node has changed if, at the places that the others
+give, a new survey explains what it hears much better than its old pose does.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion.field.paths import Paths
+from fusion.field.search import OUTSIDE_COST, TEMPERATURE, outside_cost
+from fusion.field.sound_field import SoundField, saturated
+from fusion.field.space import lattice
+from fusion.geometry import range_differences
+from fusion.learning.snippets import Snippet
+from fusion.methods.field import parts
+from fusion.model import Model
+from fusion.survey import Hint, heights_at, sharpened, survey_pair
+from node.arrays import Complexes, Floats
+from node.tdoa import correlation
+
+WINDOW, EVERY = 50, 10  # snippets: the last 25 s of speech are judged, every 5 s
+PLACE, FEWEST_PLACES = 0.4, 6  # m. From one place, a talker who faces away looks like a changed node
+REACH, CELL = 0.9, 0.1  # m round the track, which a changed node drags
+CROWD = 8  # with more nodes than this, one cannot drag the track far
+CALM = 0.8  # of `agreement`: a node above it is no suspect
+SUSPECTS = 3
+BETTER = 1.25  # times the correlation at the old pose's delays
+SHIFT = 0.1  # of the pair's width, in RMS range difference: a turn of about 6°
+LEAD = 1.25  # over the next suspect
+CONFIRMATIONS = 2
+
+
+@dataclass(frozen=True)
+class Change:
+    """node: None if the nodes disagree, but it is not clear which has changed."""
+
+    node: str | None
+    swapped: bool = False
+
+    @property
+    def message(self) -> str:
+        if self.node is None:
+            return "the nodes disagree, so one was probably moved or turned. Put it back, or calibrate again."
+        cause = "its channels look swapped" if self.swapped else "it was moved or turned"
+        return f"it disagrees with the other nodes; {cause}"
+
+
+@dataclass(frozen=True)
+class _Testimony:
+    """points: (n_nodes, n_dims), where the other nodes place the snippet."""
+
+    points: Floats
+    prints: Complexes
+
+
+class ChangeDetector:
+    """suspicious: the latest judgement found a change, though it may not be confirmed yet."""
+
+    def __init__(self, field: SoundField, paths: Paths, nodes: Sequence[str]) -> None:
+        self._field, self._paths, self._nodes = field, paths, nodes
+        reach = np.where(paths.space.upright, CELL, REACH if len(nodes) <= CROWD else 2 * CELL)
+        self._patch = lattice(-reach, reach, np.rint(2 * reach / CELL) + 1).reshape(-1, len(reach))
+        self._snippets: deque[Snippet] = deque(maxlen=WINDOW)
+        self._recent: deque[_Testimony] = deque(maxlen=WINDOW)
+        self._count = self._testified = 0
+        self._verdicts: deque[Change | None] = deque([None], maxlen=CONFIRMATIONS)
+
+    @property
+    def suspicious(self) -> bool:
+        return self._verdicts[-1] is not None
+
+    def push(self, snippet: Snippet) -> Change | None:
+        self._snippets.append(snippet)
+        self._count += 1
+        if self._count % EVERY or len(self._snippets) < WINDOW / 2:
+            return None
+        agreement = self.agreement()
+        suspects = [int(m) for m in np.argsort(agreement)[:SUSPECTS] if agreement[m] < CALM]
+        self._verdicts.append(self._judge(suspects) if suspects else None)
+        return self._verdicts[0] if self._verdicts.count(self._verdicts[0]) == CONFIRMATIONS else None
+
+    def agreement(self) -> Floats:
+        """Per node, its correlation at the track's delays as a share of its peak. This is quick to find."""
+        curves = correlation(
+            np.array([sharpened(snippet.cross, snippet.weight) for snippet in self._snippets])
+        )
+        ranges = range_differences(
+            np.array([snippet.position for snippet in self._snippets]), self._paths.table
+        )
+        heights = heights_at(ranges.reshape(1, -1), curves.reshape(ranges.size, -1)).reshape(ranges.shape)
+        return np.asarray((heights.sum(axis=0) + 1e-9) / (curves.max(axis=2).sum(axis=0) + 1e-9))
+
+    def _testify(self, snippet: Snippet) -> _Testimony:
+        space, field = self._paths.space, self._field
+        points = space.points(snippet.position) + self._patch
+        mean = field.mean(points, self._paths.delays(points))
+        prints, heard = saturated(snippet.cross, snippet.weight)
+        each = 2 * np.einsum("pmf,mf->pm", mean.view(np.float32), (field.trust * prints).view(np.float32))
+        each -= np.einsum("pmf,mf->pm", np.square(np.abs(mean)), field.trust * heard)
+        costs = OUTSIDE_COST * outside_cost(space.beyond(points))[:, None]
+        others = (each.sum(axis=1, keepdims=True) - each) / TEMPERATURE - costs
+        masses = np.exp(others - others.max(axis=0))
+        masses /= masses.sum(axis=0)
+        return _Testimony(masses.T @ points, sharpened(snippet.cross, snippet.weight))
+
+    def evidence(self, m: int) -> tuple[float, float, bool]:
+        """For one node: how much better a new pose does, how far its delays have moved, and whether their sign has."""
+        heard = [t for t in self._recent if t.prints[m].any()]
+        points = np.array([t.points[m] for t in heard]).reshape(-1, self._paths.space.n_dims)
+        if len(heard) < WINDOW / 2 or len(np.unique(np.floor(points / PLACE), axis=0)) < FEWEST_PLACES:
+            return 1.0, 0.0, False
+        positions, prints = self._paths.space.positions(points), np.array([t.prints[m] for t in heard])
+        old = self._paths.table[m]
+        before, after = range_differences(
+            positions, np.array([old, survey_pair(positions, prints, Hint())])
+        ).T
+        heights = heights_at(np.array([before, after]), correlation(prints)).sum(axis=1)
+        shift, flip = (np.sqrt(np.mean(np.square(after - sign * before))) for sign in (1, -1))
+        better = heights[1] / max(heights[0], 0.1 * heights[1], 1e-9)
+        return float(better), float(shift / np.linalg.norm(old[1] - old[0])), bool(flip < shift / 3)
+
+    def _judge(self, suspects: list[int]) -> Change | None:
+        unheard = min(self._count - self._testified, WINDOW)
+        self._recent.extend(map(self._testify, list(self._snippets)[-unheard:]))
+        self._testified = self._count
+        found = {m: self.evidence(m) for m in suspects}
+        ranked = sorted(found, key=lambda m: -found[m][0])
+        better, shift, swapped = found[ranked[0]]
+        if better < BETTER or shift < SHIFT:
+            return None
+        if len(ranked) > 1 and better - 1 < LEAD * (found[ranked[1]][0] - 1):
+            return Change(None)
+        return Change(self._nodes[ranked[0]], swapped)
+
+
+def detector_for(model: Model) -> ChangeDetector | None:
+    """None if the model has too few nodes for them to check each other."""
+    field, paths = parts(model)
+    able = not paths.space.is_arc and len(model.nodes) > paths.space.n_dims
+    return ChangeDetector(field, paths, model.nodes) if able else None
