@@ -9,6 +9,7 @@ import numpy as np
 from fusion.centre.machine import Centre
 from fusion.centre.tracking import Tracking
 from fusion.model import Model
+from fusion.prints import HEARD_FIELDS
 from node.link.messages import StepMessage
 from node.step import STEP_S
 from simnet.figure import Figure, Options
@@ -59,8 +60,7 @@ def _over_sockets(model: Model, method: str, canned: Canned, seconds: float) -> 
 def _with_first_nodes(model: Model, count: int) -> Model:
     if count == len(model.nodes):
         return model
-    per_node = ("present", "cross", "weight", "rtf", "autocovariance")
-    arrays = {field: getattr(model.prints, field)[:, :count] for field in per_node}
+    arrays = {field: getattr(model.prints, field)[:, :count] for field in HEARD_FIELDS}
     prints = replace(model.prints, nodes=model.nodes[:count], **arrays)
     return Model(prints, None if model.pairs is None else model.pairs[:count], model.report)
 
