@@ -4,7 +4,7 @@ import asyncio
 import math
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 
@@ -30,7 +30,7 @@ DOWN_PATIENCE_S = 10.0
 class _Tally:
     """Of all turns with one number of viewers. memory_mb: the centre's, at the end of each."""
 
-    latencies_ms: list[float] = field(default_factory=list)
+    latencies_ms: list[list[float]] = field(default_factory=list)
     memory_mb: list[float] = field(default_factory=list)
     seconds: float = 0.0
     cpu_s: float = 0.0
@@ -40,10 +40,13 @@ class _Tally:
         await asyncio.sleep(SETTLE_S)
         first, cpu_s = len(network.positions), sum(centre.cpu_times()[:2])
         await asyncio.sleep(seconds)
-        self.latencies_ms += [line["latency_ms"] for line in network.positions[first:]]
+        self.latencies_ms.append([line["latency_ms"] for line in network.positions[first:]])
         self.memory_mb.append(centre.memory_info().rss / 1e6)
         self.seconds += seconds
         self.cpu_s += sum(centre.cpu_times()[:2]) - cpu_s
+
+    def percentile(self, q: float, turns: Iterable[int]) -> float:
+        return float(np.percentile([ms for turn in turns for ms in self.latencies_ms[turn]], q))
 
 
 async def _read(viewer: aiohttp.ClientWebSocketResponse, sizes: list[int]) -> None:
@@ -84,13 +87,18 @@ async def _measure(network: LiveNetwork, port: int, rounds: int) -> list[Figure]
                 pass
             down_s = time.monotonic() - killed
 
-    before, after = (np.percentile(tally.latencies_ms, [50, 99]) for tally in (alone, watched))
+    def added(q: float, turns: Iterable[int] = range(rounds)) -> float:
+        return watched.percentile(q, turns) - alone.percentile(q, turns)
+
+    # Whole rounds are resampled: other programs delay many steps in a row.
+    resampled = [added(99, turns) for turns in np.random.default_rng(0).integers(rounds, size=(500, rounds))]
+    low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
     viewer_s = (VIEWERS - 1) * rounds * (TURN_S + SETTLE_S)
     settled = watched.memory_mb[rounds // 3]
     return [
-        Figure("latency p99, no viewer", before[1], "ms"),
-        Figure(f"latency p99 added by {VIEWERS} viewers", after[1] - before[1], "ms", at_most=5),
-        Figure("median latency added", after[0] - before[0], "ms"),
+        Figure("latency p99, no viewer", alone.percentile(99, range(rounds)), "ms"),
+        Figure(f"latency p99 added by {VIEWERS} viewers", added(99), "ms", at_most=5, interval=(low, high)),
+        Figure("median latency added", added(50), "ms"),
         Figure("share of a core added", 100 * (watched.cpu_s - alone.cpu_s) / alone.seconds, "%"),
         Figure("memory added", max(watched.memory_mb) - alone.memory_mb[0], "MB"),
         Figure("memory growth in the last two thirds", watched.memory_mb[-1] - settled, "MB", at_most=1),
@@ -112,6 +120,9 @@ def run(options: Options) -> Iterator[Figure]:
     experiment = replace(experiment, walk=replace(experiment.walk, audio=audio))
     port = free_port()
     with real_time.network_for(experiment, http=f"{LOOPBACK}:{port}") as network:
+        # Learning fills a store and trains now and then, which would be put down to the viewers.
+        settings = network.site.settings_file
+        settings.write_text(f"learn = false\n{settings.read_text()}")
         network.play()
         network.wait_until(1)
         figures = asyncio.run(_measure(network, port, rounds))
