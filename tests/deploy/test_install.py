@@ -16,6 +16,8 @@ import soundfile
 from fusion.centre.control import NoCentre, request
 from fusion.site.enrolment import enrol
 from fusion.site.folder import Site
+from node.features import Extractor
+from node.step import RATE
 
 pytestmark = [
     pytest.mark.system,
@@ -28,6 +30,13 @@ ARM64_ROOT = Path(os.environ.get("ROOMPRINT_ARM64_ROOT", "/var/cache/roomprint-a
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | {
     "PYTHON": sys.executable
 }
+EXTRACT = """
+import platform, numpy, soundfile, zeroconf, node.capture, node.doctor
+from node.features import Extractor
+steps = Extractor().push(soundfile.read("pair.flac", 16000, dtype="float32")[0])
+numpy.savez("steps.npz", cross=steps.cross, weight=steps.weight, speech=steps.speech)
+print(platform.machine())
+"""
 
 
 def run(*command, check=True, env=ENVIRONMENT, **options):
@@ -84,13 +93,18 @@ def installed(tmp_path_factory, source, config):
     return root
 
 
-def assert_feeds_the_centre(roomprint, config, site, small_room, tmp_path, **options):
-    samples, rate = soundfile.read(small_room / "walk.wav")
-    soundfile.write(tmp_path / "pair.flac", np.tile(samples[: 3 * rate, :2], (100, 1)), rate)
+def write_pair(small_room, folder):
+    """Five minutes of what one node heard."""
+    samples = soundfile.read(small_room / "walk.wav", 3 * RATE)[0]
+    soundfile.write(folder / "pair.flac", np.tile(samples[:, :2], (100, 1)), RATE)
+    return folder / "pair.flac"
+
+
+def assert_feeds_the_centre(roomprint, config, site, small_room, tmp_path):
     track = site.path.with_name("track")
     earlier = len(track.read_text().splitlines())
-    program = [*roomprint, "node", config, "--input", tmp_path / "pair.flac"]
-    with subprocess.Popen(program, cwd=tmp_path, **{"env": ENVIRONMENT} | options) as node:
+    program = [roomprint, "node", config, "--input", write_pair(small_room, tmp_path)]
+    with subprocess.Popen(program, cwd=tmp_path, env=ENVIRONMENT) as node:
         while node.poll() is None and track.read_text().count("\n") < earlier + 60:
             time.sleep(0.2)
         node.terminate()
@@ -113,10 +127,10 @@ def test_an_installed_node_needs_none_of_the_heavy_packages(installed, site, sma
     report = run(roomprint, "doctor", config, "--json", "--device", "no such card", check=False)
     statuses = {line["check"]: line["status"] for line in map(json.loads, report.stdout.splitlines())}
     assert (statuses["keys"], statuses["model"], statuses["device"]) == ("ok", "ok", "error")
-    assert_feeds_the_centre([roomprint], config, site, small_room, tmp_path)
+    assert_feeds_the_centre(roomprint, config, site, small_room, tmp_path)
 
 
-def test_the_node_runs_on_arm64(source, site, config, small_room, tmp_path):
+def test_the_node_runs_on_arm64(source, site, small_room, tmp_path):
     python = ARM64_ROOT / "usr/bin/python3"
     if not shutil.which("qemu-aarch64-static") or not python.exists():
         pytest.skip("needs an arm64 Python: run .ci/system-packages")
@@ -128,11 +142,31 @@ def test_the_node_runs_on_arm64(source, site, config, small_room, tmp_path):
     wheels += ["--platform=manylinux2014_aarch64", "--constraint", source / "constraints.txt"]
     run(*pip, *wheels, "--requirement", source / "deploy/node-requirements.txt")
     run(*pip, "--no-deps", source)
-    emulated = ["qemu-aarch64-static", "-L", ARM64_ROOT, python]
-    env = {"PYTHONPATH": str(tmp_path / "packages")}
-    imports = "import platform, node.capture, node.doctor, zeroconf; print(platform.machine())"
-    assert run(*emulated, "-c", imports, env=env, cwd=tmp_path).stdout.strip() == "aarch64"
-    assert_feeds_the_centre([*emulated, "-m", "roomprint"], config, site, small_room, tmp_path, env=env)
+    emulated = ["qemu-aarch64-static", "-cpu", "cortex-a53", "-L", ARM64_ROOT, python]  # a Pi 3's core
+    options = {"env": {"PYTHONPATH": str(tmp_path / "packages")}, "cwd": tmp_path}
+    pair = write_pair(small_room, tmp_path)
+    assert run(*emulated, "-c", EXTRACT, **options).stdout.strip() == "aarch64"
+    samples = soundfile.read(pair, RATE, dtype="float32")[0]
+    native, theirs = Extractor().push(samples), np.load(tmp_path / "steps.npz")
+    for name in ("cross", "weight", "speech"):
+        np.testing.assert_allclose(theirs[name], getattr(native, name), atol=0.01)
+
+    # Emulation takes half a core, so on a busy machine its steps are too late to be tracked.
+    def has_reported():
+        return any(
+            one["name"] == "node2" and one["ready"] and one["in_model"] and min(one["levels_db"]) > -90
+            for one in request(site, "status")["nodes"]
+        )
+
+    enrol(site, "node2", tmp_path / "node2.toml", request(site, "status")["address"])
+    with subprocess.Popen(
+        [*emulated, "-m", "roomprint", "node", "node2.toml", "--input", pair], **options
+    ) as node:
+        while node.poll() is None and not (reported := has_reported()):
+            time.sleep(0.2)
+        node.terminate()
+    assert reported
+    assert node.returncode == 0
 
 
 def test_a_rerun_changes_nothing(installed, source, config):
@@ -195,7 +229,7 @@ def test_push_hands_the_installer_the_checkout_and_the_keys(installed, site, con
     assert not any((tmp_path / "remote").iterdir())
 
 
-def test_the_playbook_installs_once_and_removes(config, tmp_path):
+def test_the_playbook_installs_once_and_removes(source, config, tmp_path):
     if not shutil.which("ansible-playbook"):
         pytest.skip("needs ansible-playbook")
     root = tmp_path / "root"
@@ -205,7 +239,9 @@ def test_the_playbook_installs_once_and_removes(config, tmp_path):
         f"[nodes]\ndoor ansible_connection=local ansible_become=false roomprint_root={root} "
         f"ansible_python_interpreter={sys.executable}\n"
     )
-    play = ["ansible-playbook", "-i", tmp_path / "inventory", CHECKOUT / "deploy/ansible/nodes.yml"]
+    checkout = shutil.copytree(source, tmp_path / "checkout")  # an edit between the runs would be an upgrade
+    shutil.copytree(CHECKOUT / "deploy", checkout / "deploy", dirs_exist_ok=True)
+    play = ["ansible-playbook", "-i", tmp_path / "inventory", checkout / "deploy/ansible/nodes.yml"]
     assert "changed=1" in run(*play).stdout
     assert (root / "etc/roomprint/node.toml").read_bytes() == config.read_bytes()
     assert "changed=0" in run(*play).stdout
