@@ -47,4 +47,4 @@ def run(options: Options) -> Iterator[Figure]:
         name = f"{method}, four nodes, {count} unlabelled takes"
         yield Figure(f"{name}: processor time", seconds, "s", at_most=60)
         yield Figure(f"{name}: peak memory", memory, "GB", at_most=2)
-        yield Figure(f"{name}: error (one pair alone tells only the direction)", error, "m")
+        yield Figure(f"{name}: error", error, "m")
