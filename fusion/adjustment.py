@@ -42,7 +42,7 @@ def adjust(space: Space, prints: Prints, guesses: Floats, pairs: Floats, hints: 
     axes = in_space(space.positions(np.eye(n_dims))) - in_space(space.positions(np.zeros(n_dims)))
     poses, points = np.array([pose_of(pair) for pair in pairs]), guesses.copy()
     label_variance, range_variances = 0.05**2, np.full(n_nodes, RANGE_ERROR**2)
-    takes, nodes = np.arange(n), np.arange(n_nodes)
+    nodes = np.arange(n_nodes)
     for done in range(ROUNDS):
         places = in_space(space.positions(points))
         ranges, by_pose, by_place = _linearised(places, poses)
@@ -86,7 +86,8 @@ def adjust(space: Space, prints: Prints, guesses: Floats, pairs: Floats, hints: 
 
 
 def _linearised(places: Floats, poses: Floats) -> tuple[Floats, Floats, Floats]:
-    """Range differences, (n, n_nodes), and their slopes by pose, (n, n_nodes, 6), and by place, (n, n_nodes, 3)."""
+    """Range differences, (n, n_nodes), and their slopes by pose, (n, n_nodes, 6), and by place, (n,
+    n_nodes, 3)."""
     offsets = places[:, None, None] - np.array([pair_of(pose) for pose in poses])
     distances = np.linalg.norm(offsets, axis=-1, keepdims=True)
     first, second = np.moveaxis(offsets / distances, 2, 0)

@@ -44,6 +44,7 @@ class Fixes:
     positions: Floats
     spreads: Floats
     outside: Bools | None = None  # if the method can tell
+    least_radii: Floats | float = 0.0  # for errors that no held-out take shows
 
 
 class Tracker(Protocol):

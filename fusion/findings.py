@@ -58,8 +58,8 @@ def advice(model: Model) -> Iterator[str]:
         )
     if len(model.nodes) < space.n_dims:
         yield (
-            f"{len(model.nodes)} pair(s) cannot fix {space.n_dims} coordinates from delays, so positions rest "
-            "on echoes alone. Add a node on another wall, or record labels closer together."
+            f"{len(model.nodes)} pair(s) cannot fix {space.n_dims} coordinates from delays, so positions "
+            "rest on echoes alone. Add a node on another wall, or record labels closer together."
         )
     errors = model.held_out_errors(model.report.localiser)
     if np.sqrt(np.mean(errors**2)) > POOR_SHARE * np.linalg.norm(np.ptp(labels, axis=0)):

@@ -74,12 +74,12 @@ class Model:
         fixes = methods.localiser(method).locate(self, prints)
         n_dims = max(1, int(np.count_nonzero(np.ptp(self.prints.known, axis=0))))
         factor = radius_factor(self.held_out_errors(method), self.section(method)["held_out_spreads"], n_dims)
-        radii, outside = factor * fixes.spreads, fixes.outside
+        radii, outside = np.maximum(factor * fixes.spreads, fixes.least_radii), fixes.outside
         if outside is None and "field" in self.sections:
             # The other methods place every sound among the labels. The field can see past them.
             beyond = methods.localiser("field").locate(self, prints)
             outside, apart = beyond.outside, np.linalg.norm(beyond.positions - fixes.positions, axis=1)
-            radii = radii if outside is None else radii + outside * apart
+            radii = radii if outside is None else radii + outside * (apart + beyond.least_radii)
         flags = np.zeros(len(prints), bool) if outside is None else outside
         return [
             Estimate(position, float(radius), outside=bool(flag))

@@ -36,7 +36,8 @@ class Hint:
 
 
 def sharpened(cross: Complexes, weight: Floats) -> Complexes:
-    """A fingerprint for timing. Low frequencies say little about delay, and reverberation pulls them to zero."""
+    """A fingerprint for timing. Low frequencies say little about delay, and reverberation pulls them to
+    zero."""
     return np.asarray(cross / (weight + 1) * np.sqrt(FREQUENCIES / FREQUENCIES[-1]))
 
 

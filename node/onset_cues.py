@@ -1,4 +1,5 @@
-"""Signs that a time-frequency bin holds direct sound. None depends on the gain or on the talker's direction."""
+"""Signs that a time-frequency bin holds direct sound. None depends on the gain or on the talker's
+direction."""
 
 import numpy as np
 
@@ -32,7 +33,8 @@ class OnsetCues:
     def push(self, spectra: Complexes) -> tuple[Complexes, Floats]:
         """spectra: (2, n_frames, N_BINS + 2), whole steps, with one more bin on each side.
 
-        Returns u, the cross-spectrum at unit size, (n_frames, N_BINS), and the cues, (N_CUES, n_frames, N_BINS).
+        Returns u, the cross-spectrum at unit size, (n_frames, N_BINS), and the cues, (N_CUES, n_frames,
+        N_BINS).
         """
         sizes = np.abs(spectra)
         both = np.square(sizes[0]) + np.square(sizes[1]) + TINY
@@ -48,11 +50,13 @@ class OnsetCues:
         imbalance = np.log((sizes[1] + TINY) / (sizes[0] + TINY))
 
         cues = np.empty((N_CUES, *power.shape), np.float32)
-        # Rises: over the recent past (two hops old, so that it misses the onset), the floor, and the last frame.
+        # Rises: over the recent past (two hops old, so that it misses the onset), the floor, and the last
+        # frame.
         cues[:3] = level[1:] - np.log(recent[:-2] + TINY).transpose(1, 0, 2)
         cues[3] = level[1:] - np.log(self._floor(recent[2:, 1])).repeat(HOPS_PER_STEP, axis=0)
         cues[4] = level[1:] - level[:-1]
-        # One plane wave gives both microphones the same level, and a phase that is smooth in frequency and time.
+        # One plane wave gives both microphones the same level, and a phase that is smooth in frequency and
+        # time.
         cues[5] = np.log(product_size[:, 1:-1]) - level[1:]
         cues[6] = np.sqrt(2 * np.abs(imbalance[:, 2:] - imbalance[:, :-2]))
         cues[7] = (wide[:, 2:] * wide[:, :-2].conj()).real
@@ -70,7 +74,8 @@ class OnsetCues:
 
 
 def context(cues: Floats) -> Floats:
-    """What surrounds a bin: its band's mean cues, its frame's rises, and its pitch. (N_CONTEXT, n_frames, N_BANDS)."""
+    """What surrounds a bin: its band's mean cues, its frame's rises, and its pitch. (N_CONTEXT, n_frames,
+    N_BANDS)."""
     result = np.empty((N_CONTEXT, cues.shape[1], N_BANDS), np.float32)
     result[:N_CUES] = cues @ _POOL
     result[N_CUES:-1] = np.maximum(result[:N_RISES], 0).sum(axis=-1, keepdims=True) / N_BANDS

@@ -1,7 +1,6 @@
 """A streaming short-time Fourier transform of a pair."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from node.arrays import Complexes, Floats
 
@@ -18,10 +17,13 @@ class Stft:
     def push(self, samples: Floats) -> Complexes:
         """samples: (n_samples, 2). Returns the frames that they complete, (2, n_frames, frame / 2 + 1)."""
         frame = len(self._window)
-        signal = np.concatenate([self._held, samples.T], axis=1, dtype=np.float32)
+        signal = np.empty((2, self._held.shape[1] + len(samples)), np.float32)
+        np.concatenate([self._held, samples.T], axis=1, out=signal)
         if signal.shape[1] < frame:
             self._held = signal
             return np.zeros((2, 0, frame // 2 + 1), np.complex64)
-        frames = sliding_window_view(signal, frame, axis=1)[:, :: self._hop]
+        # `sliding_window_view` would cost as much as the transforms of a live step.
+        shape, (channel, sample) = (2, (signal.shape[1] - frame) // self._hop + 1, frame), signal.strides
+        frames = np.ndarray(shape, np.float32, signal, 0, (channel, self._hop * sample, sample))
         self._held = signal[:, frames.shape[1] * self._hop :].copy()
         return np.fft.rfft(frames * self._window, norm="forward")

@@ -12,7 +12,8 @@ from node.step import STEP_S, Step
 
 @dataclass
 class Listener:
-    """changes: what was reported, with the seconds of speech heard by then. adopted: the reasons for new models."""
+    """changes: what was reported, with the seconds of speech heard by then. adopted: the reasons for new
+    models."""
 
     model: Model
     learn: bool = True

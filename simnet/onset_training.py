@@ -83,7 +83,7 @@ def _sound(stage: Stage, n: int, rng: Generator) -> Floats:
     return np.asarray(sound / sound.std(), np.float32)
 
 
-def _examples(seed: int) -> Iterator[Example]:
+def examples(seed: int) -> Iterator[Example]:
     rng = np.random.default_rng(seed)
     stage, n = _room(seed, rng), FRAMES * HOP + RATE // 2
     for _ in range(3):
@@ -136,7 +136,7 @@ def loss_and_gradient(network: Network, example: Example, window: int) -> tuple[
     )
 
 
-def fit(examples: list[Example], epochs: int, rng: Generator) -> Network:
+def fit(heard: list[Example], epochs: int, rng: Generator) -> Network:
     """Adam, one example at a time."""
     sizes = (
         ((BAND_UNITS, N_CONTEXT), 0.25),
@@ -152,21 +152,21 @@ def fit(examples: list[Example], epochs: int, rng: Generator) -> Network:
     done = 0
     for epoch in range(epochs):
         total = 0.0
-        for index in rng.permutation(len(examples)):
-            loss, gradient = loss_and_gradient(network, examples[index], int(rng.choice(WINDOWS)))
+        for index in rng.permutation(len(heard)):
+            loss, gradient = loss_and_gradient(network, heard[index], int(rng.choice(WINDOWS)))
             total, done = total + loss, done + 1
-            rate = RATE_OF_LEARNING * min(1, done / 200, 1.5 * (1 - done / (epochs * len(examples))))
+            rate = RATE_OF_LEARNING * min(1, done / 200, 1.5 * (1 - done / (epochs * len(heard))))
             for part, slope, (mean, square) in zip(network, gradient, moments, strict=True):
                 mean += 0.1 * (slope - mean)
                 square += 0.005 * (slope**2 - square)
                 part -= rate * mean / (np.sqrt(square) + 1e-8)
-        print(f"epoch {epoch + 1}: loss {total / len(examples):.4f}", flush=True)
+        print(f"epoch {epoch + 1}: loss {total / len(heard):.4f}", flush=True)
     return network
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
         trained = fit(
-            [one for seed in range(ROOMS) for one in _examples(seed)], EPOCHS, np.random.default_rng(0)
+            [one for seed in range(ROOMS) for one in examples(seed)], EPOCHS, np.random.default_rng(0)
         )
     np.savez(WEIGHTS_FILE, allow_pickle=False, **trained._asdict())

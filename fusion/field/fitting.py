@@ -23,6 +23,7 @@ LABEL_SD = 0.08  # m: a label this uncertain counts half, as a guessed one does
 SPOKEN_S = 0.3  # of speech, for a take to count as speech
 CONFIDENT = 2.0  # times the median spread: a take that is placed less surely is not learned from
 GOOD_FIT = 0.4
+EXTRAPOLATION = 0.2  # m of spread per m beyond the labels
 
 
 def fit_field(paths: Paths, prints: Prints) -> SoundField:
@@ -69,7 +70,8 @@ def surveyed(
 
 
 def self_labelled(field: SoundField, paths: Paths, prints: Prints) -> Prints:
-    """With a guess for each unlabelled take of speech that the field places inside the region with confidence."""
+    """With a guess for each unlabelled take of speech that the field places inside the region with
+    confidence."""
     wanting = np.flatnonzero(~prints.labelled & ~prints.guessed & (prints.speech_s > SPOKEN_S))
     wanting = _spread_over(wanting, MOST_ANCHORS)
     if not len(wanting):
@@ -113,12 +115,16 @@ def held_out(
             space.points(prints.known[fold]),
         )
         heard, counts = saturated(cross, weight)
+        # A corner that is held out lies beyond the labels that are left, which no take in the region does.
+        rest = Space(kept.known, prints.columns)
+        beyond = rest.beyond(rest.points(prints.known[fold]))
         for k, takes in enumerate((essential(kept), kept)):
             if not k or kept.guessed.any():
                 field = fit_field(paths, takes)
                 found = search(field, paths, cross, weight, NEARBY)
                 miss = np.square(np.abs(heard - counts * field.mean(labels, paths.delays(labels)))).sum()
-            points[k, fold], measures[k][:, fold] = found.points, (found.spreads, found.fits)
+            points[k, fold] = found.points
+            measures[k][:, fold] = np.hypot(found.spreads, EXTRAPOLATION * beyond), found.fits
             misses[k] += miss
     total = np.square(np.abs(saturated(prints.cross[at], prints.weight[at])[0])).sum()
     plain, rich = (Trial(Found(points[k], *measures[k]), float(1 - misses[k] / total)) for k in (0, 1))

@@ -1,4 +1,5 @@
-"""Discounting machines. Their fingerprint is learned while nobody speaks, and bands that sound like it count less."""
+"""Discounting machines. Their fingerprint is learned while nobody speaks, and bands that sound like it
+count less."""
 
 import numpy as np
 
@@ -26,7 +27,8 @@ class NoiseMask:
         self._noise = (self._cross + PRIOR_WEIGHT * self._usual) / (self._weight + PRIOR_WEIGHT)
 
     def shares(self, cross: Complexes, weight: Floats) -> Floats:
-        """How much of each bin to keep, (N_BINS,). All nodes hear the same sound win a band, so they share it."""
+        """How much of each bin to keep, (N_BINS,). All nodes hear the same sound win a band, so they share
+        it."""
         noise, usual = self._noise, self._usual
         gains = 2 * (cross * (noise - usual).conj()).real - weight * (np.abs(noise) ** 2 - np.abs(usual) ** 2)
         by_band = _NEIGHBOURS @ gains.sum(axis=0).reshape(N_BANDS, BAND_BINS).sum(axis=1)

@@ -11,7 +11,8 @@ NUGGETS = np.array([0.05, 0.15, 0.5, 1.5, 5, 50])  # the last all but drops a ba
 
 
 def kernels(points: Floats, anchors: Floats, lengths: Floats = LENGTHS) -> Floats:
-    """1 / (1 + d² / ℓ²), (n_lengths, n_points, n_anchors). Echoes vary on many scales, hence the long tail."""
+    """1 / (1 + d² / ℓ²), (n_lengths, n_points, n_anchors). Echoes vary on many scales, hence the long
+    tail."""
     squared = np.square(points).sum(axis=1)[:, None] + np.square(anchors).sum(axis=1) - 2 * points @ anchors.T
     scales = np.square(lengths).astype(np.float32)[:, None, None]
     return np.asarray(scales / (scales + squared.astype(np.float32)))

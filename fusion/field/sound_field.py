@@ -17,7 +17,6 @@ from fusion.field.regression import LENGTHS, BandRegression, kernels
 from node.arrays import Complexes, Floats, Ints
 from node.step import FREQUENCIES, N_BINS
 
-
 BAND_BINS = 10  # 312 Hz: fine enough for echoes up to 1.5 ms from the direct path's delay
 N_BANDS = N_BINS // BAND_BINS
 SHRINKAGE = 4.0  # the Σ w at which a bin of a take counts half

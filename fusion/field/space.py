@@ -44,12 +44,14 @@ class Space:
         return np.asarray(self.beyond(points) > (OUTSIDE_ARC if self.is_arc else OUTSIDE))
 
     def bounds(self, margin: float) -> tuple[Floats, Floats]:
-        """The labels' box, widened. Mouths stay near the labelled heights, and an arc ends soon after its labels."""
+        """The labels' box, widened. Mouths stay near the labelled heights, and an arc ends soon after its
+        labels."""
         margins = np.where(self.upright | self.is_arc, min(margin, 0.3), margin)
         return self.low - margins, self.high + margins
 
     def grid(self, margin: float, cell: float, most: int) -> Floats:
-        """Points `cell` apart over `bounds`, or farther apart if they would be over `most`. (*shape, n_dims)."""
+        """Points `cell` apart over `bounds`, or farther apart if they would be over `most`. (*shape,
+        n_dims)."""
         low, high = self.bounds(margin)
         cells = cell * np.where(self.upright, 3, 1)
         cells *= max(1.0, float(np.prod((high - low) / cells) / most) ** (1 / self.n_dims))

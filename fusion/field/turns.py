@@ -38,7 +38,8 @@ class Turns:
         self.unheard += 1
 
     def hear(self, point: Floats, sighting: Sighting) -> bool:
-        """point: the track's. Returns whether its talker is too far from the last one heard to be the same."""
+        """point: the track's. Returns whether its talker is too far from the last one heard to be the
+        same."""
         own, other = sighting.own_now, sighting.other_now
         if self.other is None or np.linalg.norm(self.other - point) < APART:
             other = 0.0

@@ -1,1 +1,2 @@
-"""Learning while listening: the centre improves its model from speech, and notices nodes that have changed."""
+"""Learning while listening: the centre improves its model from speech, and notices nodes that have
+changed."""

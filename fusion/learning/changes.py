@@ -108,7 +108,8 @@ class ChangeDetector:
         return _Testimony(masses.T @ points, sharpened(snippet.cross, snippet.weight))
 
     def evidence(self, m: int) -> tuple[float, float, bool]:
-        """For one node: how much better a new pose does, how far its delays have moved, and whether their sign has."""
+        """For one node: how much better a new pose does, how far its delays have moved, and whether their
+        sign has."""
         heard = [t for t in self._recent if t.prints[m].any()]
         points = np.array([t.points[m] for t in heard]).reshape(-1, self._paths.space.n_dims)
         if len(heard) < WINDOW / 2 or len(np.unique(np.floor(points / PLACE), axis=0)) < FEWEST_PLACES:

@@ -2,8 +2,11 @@
 
     p = p_field + s² / (s² + v²) · (p_mmgp − p_field)
 
-s is the field's spread for the take, and v the spread at which held-out takes are best served by half of each.
+s is the field's spread for the take, and v the spread at which held-out takes are best served by half of
+each.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,4 +45,4 @@ def locate(model: Model, prints: Prints) -> Fixes:
     first = field.locate(model, prints)
     mixed = _mixed(first, mmgp.locate(model, prints).positions, float(model.section("blend")["balance"]))
     assert first.outside is not None
-    return Fixes(np.where(first.outside[:, None], first.positions, mixed), first.spreads, first.outside)
+    return replace(first, positions=np.where(first.outside[:, None], first.positions, mixed))

@@ -10,7 +10,7 @@ from dataclasses import asdict, fields, replace
 import numpy as np
 
 from fusion.estimate import Fixes
-from fusion.field.fitting import essential, fit_field, held_out, self_labelled, surveyed
+from fusion.field.fitting import EXTRAPOLATION, essential, fit_field, held_out, self_labelled, surveyed
 from fusion.field.paths import Paths
 from fusion.field.search import Found, search
 from fusion.field.sound_field import SoundField
@@ -23,6 +23,7 @@ from fusion.validation import rmse
 
 VERSION = 1
 POOR_FIT = 0.2  # of the expected fingerprint: below it, the sound is not from where the field places it
+BEYOND_RADIUS = 0.6  # per m beyond the labels, where the survey is untested
 TOLERATED_M = 0.02  # of extra static error, in a field that explains more and so tracks better
 
 
@@ -66,7 +67,12 @@ def tracker(model: Model) -> FieldTracker:
 
 def _fixes(space: Space, found: Found) -> Fixes:
     beyond = space.beyond(found.points)
-    spreads = np.hypot(found.spreads, 0.2 * beyond) * np.maximum(POOR_FIT / np.maximum(found.fits, 0.04), 1)
+    spreads = np.hypot(found.spreads, EXTRAPOLATION * beyond) * np.maximum(
+        POOR_FIT / np.maximum(found.fits, 0.04), 1
+    )
     return Fixes(
-        space.positions(found.points), spreads / space.metres_per_unit, space.is_outside(found.points)
+        space.positions(found.points),
+        spreads / space.metres_per_unit,
+        space.is_outside(found.points),
+        BEYOND_RADIUS * beyond / space.metres_per_unit,
     )

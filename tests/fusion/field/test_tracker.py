@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import soundfile
+
+from fusion.field.motion import Follower
+from fusion.field.space import Space
+from fusion.model_file import load_model
+from fusion.offline import track, track_steps
+from fusion.validation import rmse
+from node.step import step_time
+
+HERE, THERE = (0.3, 0.4), (1.7, 1.5)
+
+
+def positions(estimates):
+    return np.array([estimate.position for estimate in estimates])
+
+
+def test_a_gaussian_likelihood_gives_the_kalman_update():
+    follower = Follower(Space(np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)], float), ("x", "y")))
+    follower.start(np.zeros(2), np.full(2, 0.04))
+    follower.update(lambda points: -np.square(points - (0.1, -0.2)).sum(axis=1) / (2 * 0.04))
+    np.testing.assert_allclose(follower.state.mean[:2], (0.05, -0.1), atol=0.005)
+    np.testing.assert_allclose(follower.state.covariance[:2, :2], 0.02 * np.eye(2), atol=0.002)
+
+
+def test_a_walker_is_followed_and_smoothing_does_better(free, free_model):
+    path = free.stroll(200)
+    steps = free.steps(path)
+    live, smoothed = (positions(track_steps(free_model, steps, smooth=smooth)) for smooth in (False, True))
+    assert rmse(smoothed[16:], path[16:]) < rmse(live[16:], path[16:]) < 0.06
+
+
+@pytest.mark.parametrize("pause", [0, 150])
+def test_another_talker_is_found_within_half_a_second(free, free_model, pause):
+    estimates = list(
+        track_steps(free_model, [*free.steps([HERE] * 60), *[{}] * pause, *free.steps([THERE] * 40)])
+    )
+    assert np.linalg.norm(positions(estimates[60 + pause + 15 :]) - THERE, axis=1).max() < 0.15
+    assert not any(estimate.overlap for estimate in estimates)
+
+
+def test_in_a_pause_the_track_is_inactive_and_its_radius_grows(free, free_model):
+    estimates = list(track_steps(free_model, [{}, *free.steps([HERE] * 40), *[{}] * 200]))
+    radii = [estimate.radius95 for estimate in estimates[40:]]
+    assert not estimates[0].active and estimates[0].radius95 > 1
+    assert not any(estimate.active for estimate in estimates[41:])
+    assert (np.diff(radii) > -1e-3).all() and 3 * radii[0] < radii[-1] < 3
+
+
+def test_overlap_is_flagged_and_the_track_stays_on_one_talker(free, free_model):
+    estimates = list(track_steps(free_model, free.steps([HERE] * 30 + ([THERE] * 4 + [HERE] * 4) * 20)))[70:]
+    assert np.mean([estimate.overlap for estimate in estimates]) > 0.9
+    assert min(np.linalg.norm(positions(estimates) - spot, axis=1).max() for spot in (HERE, THERE)) < 0.3
+
+
+def test_a_machine_heard_in_pauses_does_not_take_the_track(free, free_model):
+    steps = free.steps([THERE] * 60, speech=0.0) + free.steps(([HERE] * 10 + [THERE] * 20) * 3)
+    estimates = list(track_steps(free_model, steps))
+    assert not any(estimate.active for estimate in estimates[:60])
+    assert np.linalg.norm(positions(estimates[70:]) - HERE, axis=1).max() < 0.4
+
+
+@pytest.mark.parametrize("method", ["field", "hybrid-ekf"])
+def test_speech_from_outside_is_flagged(free, free_model, method):
+    outside, inside = (
+        list(track_steps(free_model, free.steps([spot] * 50), method))[20:] for spot in ((2.9, 2.5), HERE)
+    )
+    assert all(estimate.outside for estimate in outside) and not any(estimate.outside for estimate in inside)
+
+
+def test_the_track_goes_on_with_two_nodes(free, free_model):
+    steps = [{node: heard[node] for node in ("south", "east")} for heard in free.steps([HERE] * 60)]
+    assert np.linalg.norm(list(track_steps(free_model, steps))[-1].position - HERE) < 0.1
+
+
+def test_the_likelihood_map_peaks_at_the_talker(free, free_model):
+    tracker = free_model.tracker()
+    for steps in free.steps([(1.7, 0.4)] * 30):
+        tracker.update(steps)
+    seen = tracker.likelihood_map()
+    row, column = np.unravel_index(seen.values.argmax(), seen.values.shape)
+    share = np.array([column, row]) / (np.array(seen.values.shape[::-1]) - 1)
+    np.testing.assert_allclose(seen.low + share * (seen.high - seen.low), (1.7, 0.4), atol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("method", "smooth", "limit"),
+    [("field", False, 0.12), ("field", True, 0.105), ("hybrid-ekf", True, 0.27)],
+)
+def test_a_walk_in_a_reverberant_room(small_room, small_model, method, smooth, limit):
+    audio, truth = (
+        soundfile.read(small_room / "walk.wav")[0],
+        np.loadtxt(small_room / "truth.csv", delimiter=",", skiprows=1),
+    )
+    found = positions(track(load_model(small_model), [audio], method, smooth=smooth))
+    times = [step_time(k) for k in range(len(found))]
+    expected = np.column_stack([np.interp(times, truth[:, 0], axis) for axis in truth.T[1:]])
+    assert rmse(found[24:], expected[24:]) < limit
