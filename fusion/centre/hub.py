@@ -148,6 +148,8 @@ class Hub:
         if tick.has_position:
             self.latest, self._captured = tick, time.monotonic() - tick.latency_ms / 1000
             self.published += 1
+        elif tick.estimate is not None:
+            self.drops["stale"] += 1
         for listener in self.listeners:
             listener(tick)
         for subscription in self._subscriptions:

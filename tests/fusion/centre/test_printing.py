@@ -33,4 +33,4 @@ def test_a_position_that_went_stale_while_it_was_tracked_is_not_published(tmp_pa
     hub, fresh = Hub(Centre({}, 0), Site(tmp_path), Settings()), speech_at(3, 0.5)
     hub.publish(fresh)
     hub.publish(replace(fresh, latency_ms=10_000))
-    assert hub.published == 1 and hub.latest is fresh
+    assert hub.published == 1 and hub.latest is fresh and hub.drops == {"stale": 1}

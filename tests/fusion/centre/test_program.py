@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import json
 import os
 import sys
 import time
@@ -210,6 +211,21 @@ async def test_failing_services_a_failing_tracker_and_a_stuck_reader_do_not_stop
         os.close(reading)
         printer.close()
         os.close(writing)
+
+
+async def test_a_centre_frozen_inside_its_tracker_prints_no_stale_position(site, small_model, node, tmp_path):
+    with (tmp_path / "out").open("wb") as out:
+        printer = Printer(True, out.fileno())
+        async with centre(site, small_model, printer=printer) as hub, node(hub, "node1"):
+            await using(hub, "node1")
+            update, naps, latencies = hub.tracker.update, [0.7], []
+            hub.tracker.update = lambda steps: time.sleep(naps.pop() if naps else 0) or update(steps)
+            hub.listeners.append(lambda tick: latencies.append(tick.latency_ms))
+            await until(lambda: not naps)
+            await using(hub, "node1")
+        printer.close()
+    printed = [json.loads(line)["latency_ms"] for line in (tmp_path / "out").read_text().splitlines()]
+    assert max(printed) <= 500 < max(latencies)
 
 
 async def test_what_cannot_start_is_a_clear_error(site, tmp_path):
