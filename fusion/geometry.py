@@ -20,7 +20,8 @@ def range_differences(points: Floats, pairs: Floats) -> Floats:
 
     points: (n_points, 2 or 3). pairs: (n_nodes, 2, 3). Returns (n_points, n_nodes).
     """
-    ranges = np.sqrt(np.square(in_space(points)[:, None, None] - pairs).sum(axis=-1))
+    offsets = in_space(points)[:, None, None] - pairs
+    ranges = np.sqrt(np.einsum("pmca,pmca->pmc", offsets, offsets))
     return np.asarray(ranges[..., 1] - ranges[..., 0])
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,7 @@ class Prints:
             labels=np.full(guesses.shape, np.nan),
             label_sd=np.zeros(n),
             guesses=guesses,
-            present=weight.any(axis=-1) & onset,
+            present=(weight.sum(axis=-1) > 0) & onset,
             cross=cross,
             weight=weight,
             rtf=fingerprint(cross, weight) if onset else np.zeros((n, *self.rtf.shape[1:]), np.complex64),
@@ -93,7 +94,9 @@ class Prints:
     def join(self, *others: "Prints") -> "Prints":
         """These takes, then the others', which have the same nodes, columns and estimator."""
         parts = (self, *others)
-        arrays = {field: np.concatenate([getattr(part, field) for part in parts]) for field in PER_TAKE}
+        arrays: dict[str, Any] = {
+            field: np.concatenate([getattr(part, field) for part in parts]) for field in PER_TAKE
+        }
         return replace(self, names=tuple(name for part in parts for name in part.names), **arrays)
 
     @classmethod

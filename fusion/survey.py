@@ -62,7 +62,7 @@ def survey_pair(points: Floats, prints: Complexes, hint: Hint, start: Floats | N
     points = in_space(points)
     correlations = correlation(prints)
     if start is not None:
-        return pair_of(_climb(pose_of(start), points, correlations, hint))
+        return pair_of(_climb(pose_of(start), points, correlations, hint, rounds=1))
     free = Hint(width=hint.width)
     starts = _search(points, strongest_delay(prints) * SPEED_OF_SOUND, correlations)
     poses = np.array([_climb(pose, points, correlations, free) for pose in starts])
@@ -140,7 +140,7 @@ def nearest_peaks(expected: Floats, correlations: Floats) -> tuple[Floats, Float
     return lags[at] + offsets * (lags[1] - lags[0]), np.sqrt(np.clip(top / max(np.median(top), 1e-9), 0, 1.5))
 
 
-def _climb(pose: Floats, points: Floats, correlations: Floats, hint: Hint) -> Floats:
+def _climb(pose: Floats, points: Floats, correlations: Floats, hint: Hint, rounds: int = 2) -> Floats:
     """In turn, the peaks nearest the pose's delays, and the pose nearest those peaks."""
     # Echoes bias neighbouring takes alike, so many takes are worth only a few independent ones.
     worth = np.sqrt(min(1, INDEPENDENT_TAKES / len(points)))
@@ -151,9 +151,9 @@ def _climb(pose: Floats, points: Floats, correlations: Floats, hint: Hint) -> Fl
             worth * trust * misses / (1 + (misses / 2) ** 2) ** 0.375, pose_prior(pose, points, hint)
         )
 
-    for _ in range(2):
+    for _ in range(rounds):
         peaks = nearest_peaks(pose_ranges(pose, points), correlations)
         pose = least_squares(
-            residuals, pose, args=peaks, x_scale=_POSE_SCALE, method="lm", ftol=1e-4, max_nfev=200
+            residuals, pose, args=peaks, x_scale=_POSE_SCALE, method="lm", ftol=1e-3, max_nfev=200
         ).x
     return pose

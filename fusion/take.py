@@ -1,6 +1,7 @@
 """A take: a few seconds of one talker, kept as the features that every method needs."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from node.spectra import SegmentSpectra
 from node.step import Steps
 
 AUTOCOVARIANCE_LAGS = 256
+THREADS = 2  # NumPy holds Python's lock for much of the extractor's time, so more gain nothing
 
 
 @dataclass(frozen=True)
@@ -55,5 +57,7 @@ class Take:
         cls, name: str, samples: Floats, nodes: Sequence[str], label: Floats | None = None
     ) -> "Take":
         """samples: (n_samples, 2 · n_nodes) at 16 kHz, two channels per node, in order."""
-        captures = {node: Capture.from_audio(samples[:, 2 * m : 2 * m + 2]) for m, node in enumerate(nodes)}
+        with ThreadPoolExecutor(THREADS) as pool:
+            pairs = (samples[:, 2 * m : 2 * m + 2] for m in range(len(nodes)))
+            captures = dict(zip(nodes, pool.map(Capture.from_audio, pairs), strict=True))
         return cls(name, captures, None if label is None else np.asarray(label, float))

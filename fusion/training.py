@@ -91,7 +91,7 @@ def _surveyed(prints: Prints, hints: list[Hint]) -> Model:
 
 def _usable(prints: Prints) -> tuple[Prints, list[str]]:
     """Without the takes that hold no sound, and a note on each."""
-    heard = prints.present.any(axis=1)
+    heard = prints.present.sum(axis=1) > 0
     notes = [f"take {prints.names[i]} is silent, and was left out." for i in np.flatnonzero(~heard)]
     prints = prints.select(heard)
     if (count := len(set(places(prints.known)))) < FEWEST_PLACES:

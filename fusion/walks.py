@@ -46,7 +46,7 @@ def cut(walk: Take) -> list[Part]:
             near = when + np.linspace(-SLIDE_S, SLIDE_S, 201)
             route = np.column_stack([np.interp(near, times, axis) for axis in corners.T])
             captures = {
-                node: _slice(capture, k * PART_SEGMENTS, PART_SEGMENTS)
+                node: _slice(capture, int(k) * PART_SEGMENTS, PART_SEGMENTS)
                 for node, capture in walk.captures.items()
             }
             parts.append(Part(Take(f"{walk.name} at {when:.1f} s", captures, route[100]), route))

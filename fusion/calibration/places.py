@@ -59,7 +59,9 @@ def route(region: Region) -> list[Spot]:
     corners = first_points(region)[:8:2]
     lap_m = sum(math.dist(corners[a], corners[b]) for a, b in itertools.pairwise((0, *_LAP)))
     laps = min(max(round(WALK_SPEED * WALK_S / lap_m), 1), MOST_LAPS)
-    return [corners[k] for k in (0, *_LAP * laps)]
+    # A voice is directional, and a walker faces forwards: going back the other way evens that out.
+    there, back = _LAP, (*_LAP[-2::-1], 0)
+    return [corners[k] for k in (0, *(there + back + there)[: laps * len(_LAP)])]
 
 
 def more_points(region: Region, labels: Floats, errors: Floats, avoid: Sequence[Spot] = ()) -> list[Spot]:

@@ -40,7 +40,7 @@ def fit_field(paths: Paths, prints: Prints) -> SoundField:
 
 
 def _spread_over(indices: Floats, most: int) -> Floats:
-    return indices[np.linspace(0, len(indices) - 1, np.clip(most, 0, len(indices))).astype(int)]
+    return indices.take(np.linspace(0, len(indices) - 1, min(max(most, 0), len(indices))).astype(int))
 
 
 def surveyed(

@@ -11,6 +11,7 @@ from node.arrays import Complexes, Floats
 from node.tdoa import LAG_STEP_S, LAGS_S, correlation
 
 CELL, MOST_CELLS = 0.09, 8000
+OUTSIDE_HANDICAP = 0.25  # where delays are ambiguous, far places fit about as well as the true one
 MEMORY = 0.9  # per step of speech: about a syllable and a half
 STEP_WEIGHT = 12.0  # the Σ w of a node beyond which a step counts no more, so that one clatter is no voice
 
@@ -42,7 +43,9 @@ class Lookout:
         self._lookup = np.ascontiguousarray(
             lags.T + len(LAGS_S) * np.arange(len(field.gain))[:, None], np.intp
         )
-        self._favour = (1 - 0.15 * outside_cost(paths.space.beyond(self._points))).astype(np.float32)
+        self._favour = (1 - OUTSIDE_HANDICAP * outside_cost(paths.space.beyond(self._points))).astype(
+            np.float32
+        )
         self._trust, self._usual = field.trust, field.usual
         self._gain = field.gain @ HATS.T
         self._contrast = np.maximum(

@@ -50,6 +50,8 @@ def _merged(shares: Floats, means: Floats, covariances: Floats) -> tuple[Floats,
 
 
 class Follower:
+    """state: both filters as one Gaussian."""
+
     def __init__(self, space: Space) -> None:
         self._n, self._space = space.n_dims, space
         standing = _motion(space, STANDING_SPEED, STANDING_DAMPING)
@@ -65,10 +67,10 @@ class Follower:
         self._shares = np.array([0.6, 0.4])
         self._means = np.tile(np.append(point, np.zeros(self._n)), (2, 1))
         self._covariances = np.array([np.diag(np.append(variances, own**2)) for own in speeds])
+        self._merge()
 
-    @property
-    def state(self) -> Gaussian:
-        return Gaussian(*_merged(self._shares, self._means, self._covariances))
+    def _merge(self) -> None:
+        self.state = Gaussian(*_merged(self._shares, self._means, self._covariances))
 
     def predict(self, paused_steps: int) -> Floats:
         """Advance one step. Returns the covariance of the state before with the state after."""
@@ -85,6 +87,7 @@ class Follower:
             scales = np.hstack([np.sqrt(np.minimum(self._widest / variances, 1)), np.ones((2, self._n))])
             self._covariances *= scales[:, None] * scales[..., None]
             links *= scales[:, None]
+        self._merge()
         links += (means - shares @ means)[..., None] * (self._means - shares @ self._means)[:, None]
         return np.asarray((shares[:, None, None] * links).sum(axis=0))
 
@@ -97,7 +100,8 @@ class Follower:
             mean[:n] + grid[0] @ root.T for mean, root, grid in zip(self._means, roots, grids, strict=True)
         ]
         logs = log_likelihood(np.vstack(points))
-        likelihoods = np.split(np.exp(logs - logs.max()) + 1e-30, [len(points[0])])
+        joined = np.exp(logs - logs.max()) + 1e-30
+        likelihoods = joined[: len(points[0])], joined[len(points[0]) :]
         gains = np.linalg.solve(roots, self._covariances[:, :n]).transpose(0, 2, 1)
         for mode, ((units, masses, within), gain) in enumerate(zip(grids, gains, strict=True)):
             posterior = masses * likelihoods[mode]
@@ -108,6 +112,7 @@ class Follower:
             self._covariances[mode] += gain @ (spread - (1 - within) * np.eye(n)) @ gain.T
             self._shares[mode] *= evidence
         self._shares /= self._shares.sum()
+        self._merge()
 
     def _fineness(self, root: Floats) -> int:
         """Enough points per axis to resolve the likelihood's peak, which is about 0.2 m wide."""

@@ -19,20 +19,23 @@ class NoiseMask:
         """usual: (n_nodes, N_BINS), the mean fingerprint of speech in this room."""
         self._usual = usual
         self._cross, self._weight = np.zeros_like(usual), np.zeros(usual.shape, np.float32)
-        self._noise = usual
+        self._offset, self._excess = np.zeros_like(usual), np.zeros(usual.shape, np.float32)
 
     def learn(self, cross: Complexes, weight: Floats) -> None:
         self._cross = MEMORY * self._cross + cross
         self._weight = MEMORY * self._weight + weight
-        self._noise = (self._cross + PRIOR_WEIGHT * self._usual) / (self._weight + PRIOR_WEIGHT)
+        noise = (self._cross + PRIOR_WEIGHT * self._usual) / (self._weight + PRIOR_WEIGHT)
+        self._offset, self._excess = (
+            2 * (noise - self._usual).conj(),
+            np.abs(noise) ** 2 - np.abs(self._usual) ** 2,
+        )
 
     def shares(self, cross: Complexes, weight: Floats) -> Floats:
         """How much of each bin to keep, (N_BINS,). All nodes hear the same sound win a band, so they share
         it."""
-        noise, usual = self._noise, self._usual
-        gains = 2 * (cross * (noise - usual).conj()).real - weight * (np.abs(noise) ** 2 - np.abs(usual) ** 2)
+        gains = (cross * self._offset).real - weight * self._excess
         by_band = _NEIGHBOURS @ gains.sum(axis=0).reshape(N_BANDS, BAND_BINS).sum(axis=1)
-        odds = np.exp(np.clip(by_band - SPEECH_ODDS, -30, 30))
+        odds = np.exp(np.minimum(by_band - SPEECH_ODDS, 30))
         return np.asarray(np.minimum((1 + np.exp(-SPEECH_ODDS)) / (1 + odds), 1), np.float32).repeat(
             BAND_BINS
         )

@@ -45,7 +45,7 @@ def saturated(cross: Complexes, weight: Floats) -> tuple[Complexes, Floats]:
 
 def _times(matrix: Floats, values: Complexes) -> Complexes:
     """A real matrix times a complex one, at the cost of a real product."""
-    return np.asarray((matrix @ np.ascontiguousarray(values).view(np.float32)).view(np.complex64))
+    return np.matmul(matrix, values.view(np.float32)).view(np.complex64)
 
 
 @dataclass(frozen=True)
@@ -142,6 +142,7 @@ class LocalLikelihood:
         self._hats, self._turns = HATS[:, self._order], _KNOT_TURNS[self._order, None]
         self._gain = np.ascontiguousarray(field.gain.T[self._order])
         self._ripple = field.ripple.view(np.float32)
+        self._last: tuple[Floats, Floats, Complexes]
         self._ripple_lengths = (field.ripple_lengths == np.arange(len(LENGTHS))[:, None]).astype(np.float32)
 
     def __call__(
@@ -158,7 +159,8 @@ class LocalLikelihood:
         novel = cross * field.trust - usual
         near = kernels(points, field.anchors)
         colours = self._colours(near)
-        middle = delays_s.mean(axis=0)
+        self._last = points, delays_s, colours
+        middle = delays_s.sum(axis=0) / n_points
         sums = (np.array([novel, usual]) * direct_path(middle).conj()) @ self._hats
         sums = np.ascontiguousarray(sums.transpose(0, 2, 1), np.complex64).reshape(2, -1)
         turns = (delays_s - middle).astype(np.float32)[:, None] * self._turns
@@ -172,10 +174,13 @@ class LocalLikelihood:
             field.usual, usual
         ).real
 
-    def smooth_mean(self, point: Floats, delays_s: Floats) -> Complexes:
-        """m without its ripple, (n_nodes, N_BINS). point: (1, n_dims)."""
-        colours = self._colours(kernels(point, self._field.anchors)).reshape(self._gain.shape)
-        return np.asarray(direct_path(delays_s[0]) * _times(self._hats, colours).T)
+    def smooth_mean(self, point: Floats) -> Complexes:
+        """m without its ripple, (n_nodes, N_BINS), at whichever point of the last call was nearest."""
+        points, delays_s, colours = self._last
+        k = np.square(points - point).sum(axis=1).argmin()
+        return np.asarray(
+            direct_path(delays_s[k]) * _times(self._hats, colours[k].reshape(self._gain.shape)).T
+        )
 
     def _colours(self, near: Floats) -> Complexes:
         """gain + colour, (n_points, n_knots · n_nodes), with the knots grouped by their kernel."""

@@ -68,5 +68,7 @@ class Space:
 
 def lattice(low: Floats, high: Floats, counts: Floats) -> Floats:
     """(*counts, n_dims)."""
-    axes = [np.linspace(*ends, int(count)) for *ends, count in zip(low, high, counts, strict=True)]
+    axes = [
+        np.linspace(first, last, int(count)) for first, last, count in zip(low, high, counts, strict=True)
+    ]
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)

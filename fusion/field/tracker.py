@@ -20,9 +20,10 @@ from node.arrays import Complexes, Floats
 from node.step import SILENT_STEP, Step
 
 SHARPNESS = 0.35  # from the field's score to a step's log-likelihood: frames overlap, and share their errors
-LOUDNESSES = np.array([0.0, 0.5, 1.0, 1.7])  # of the direct sound against the takes'; 0 is some other sound
-LOUDNESS_ODDS = np.log([0.05, 0.3, 0.45, 0.2])
-OUTSIDE_COST = 1.0  # per step, in log-probability
+# Of the direct sound, against the takes'. A talker turns away and back; 0 is some other sound.
+LOUDNESSES = np.array([[0.0], [0.5], [1.0], [1.7]])
+LOUDNESS_ODDS = np.array([0.05, 0.3, 0.45, 0.2])
+OUTSIDE_COST = 0.6  # per step, in log-probability, and as much again per metre
 LEAD_S = 0.025  # a step's frames, and the sound's travel, lag the step's middle by this much
 HELD_STEPS = 4  # the onset that wakes the speech detector came this long before it
 JUMP_STRENGTH, JUMP_RATIO = 4.0, 2.0  # a rival must gain this much more, and fit this much better
@@ -73,12 +74,10 @@ class FieldTracker:
         self._turns.tick()
         late_steps = self._turns.unheard
         if active:
-            kept = [
-                (cross * shares, weight * shares)
-                for cross, weight in self._held
-                for shares in [self._mask.shares(cross, weight)]
-            ]
-            cross, weight = (np.sum(sums, axis=0) for sums in zip(*kept, strict=True))
+            cross = weight = np.zeros((), np.float32)
+            for held in self._held:
+                shares = self._mask.shares(*held)
+                cross, weight = cross + shares * held[0], weight + shares * held[1]
             self._held.clear()
             self._follow(cross, weight)
             if self._weigh_rival(self._lookout.hear(cross, weight, self._expected(), self._turns.other)):
@@ -111,18 +110,15 @@ class FieldTracker:
     def _follow(self, cross: Complexes, weight: Floats) -> None:
         def log_likelihood(points: Floats) -> Floats:
             match, energy = self._likelihood(points, self._paths.delays(points), cross, weight)
-            each = (
-                SHARPNESS * LOUDNESSES * (2 * match[:, None] - LOUDNESSES * energy[:, None]) + LOUDNESS_ODDS
-            )
-            return np.asarray(
-                np.logaddexp.reduce(each, axis=1) - OUTSIDE_COST * outside_cost(self._space.beyond(points))
-            )
+            each = SHARPNESS * LOUDNESSES * (2 * match - LOUDNESSES * energy)
+            likelihoods = LOUDNESS_ODDS @ np.exp(each - each.max()) + 1e-300
+            beyond = self._space.beyond(points)
+            return np.asarray(np.log(likelihoods) - OUTSIDE_COST * (outside_cost(beyond) + beyond))
 
         self._follower.update(log_likelihood)
 
     def _expected(self) -> Complexes:
-        point = self._follower.state.mean[None, : self._space.n_dims]
-        return self._likelihood.smooth_mean(point, self._paths.delays(point))
+        return self._likelihood.smooth_mean(self._follower.state.mean[: self._space.n_dims])
 
     def _weigh_rival(self, rival: Sighting) -> bool:
         """Moves the track if its talker has given way to another. Returns whether it moved."""
@@ -130,6 +126,9 @@ class FieldTracker:
         if turns.hear(point, rival):
             self._restart(point)
             return True
+        self._doubt = 0.0
+        if rival.strength <= rival.own_strength:
+            return False
         # A sound from inside the region is preferred to one from outside, which may be a machine's.
         own_outside, rival_outside = self._space.is_outside(np.array([point, rival.point]))
         if own_outside != rival_outside:
