@@ -24,6 +24,12 @@ VIEWERS = 50
 TURN_S = 5.0  # turns with and without viewers alternate, so that both meet the same machine
 SETTLE_S = 0.5
 DOWN_PATIENCE_S = 10.0
+IGNORE_EVERYWHERE = """
+[[zones]]
+name = "everywhere"
+polygon = [[-99, -99], [99, -99], [99, 99], [-99, 99]]
+ignore = true
+"""
 
 
 @dataclass
@@ -94,16 +100,14 @@ async def _measure(network: LiveNetwork, port: int, rounds: int) -> list[Figure]
     resampled = [added(99, turns) for turns in np.random.default_rng(0).integers(rounds, size=(500, rounds))]
     low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
     viewer_s = (VIEWERS - 1) * rounds * (TURN_S + SETTLE_S)
-    # The centre also fills a bounded store of speech, in turns of both kinds alike.
-    memory_mb = np.column_stack([alone.memory_mb, watched.memory_mb]).ravel()
-    growth_mb = np.diff(memory_mb[2 * (rounds // 3) + 1 :]).reshape(-1, 2).sum(axis=0)
+    settled = watched.memory_mb[rounds // 3]
     return [
         Figure("latency p99, no viewer", alone.percentile(99, range(rounds)), "ms"),
         Figure(f"latency p99 added by {VIEWERS} viewers", added(99), "ms", at_most=5, interval=(low, high)),
         Figure("median latency added", added(50), "ms"),
         Figure("share of a core added", 100 * (watched.cpu_s - alone.cpu_s) / alone.seconds, "%"),
-        Figure("memory growth, from all causes", memory_mb[-1] - memory_mb[0], "MB"),
-        Figure("memory growth added by viewers, once warm", growth_mb[1] - growth_mb[0], "MB", at_most=1),
+        Figure("memory added", max(watched.memory_mb) - alone.memory_mb[0], "MB"),
+        Figure("memory growth in the last two thirds", watched.memory_mb[-1] - settled, "MB", at_most=1),
         Figure("frames per viewer", len(sizes) / viewer_s, "/s", at_least=5),
         Figure("traffic per viewer", sum(sizes) / viewer_s / 1000, "kB/s"),
         Figure("until viewers are told that a killed node is down", down_s, "s", at_most=3),
@@ -122,9 +126,10 @@ def run(options: Options) -> Iterator[Figure]:
     experiment = replace(experiment, walk=replace(experiment.walk, audio=audio))
     port = free_port()
     with real_time.network_for(experiment, http=f"{LOOPBACK}:{port}") as network:
-        # Learning trains now and then, which would be put down to the viewers.
-        settings = network.site.settings_file
-        settings.write_text(f"learn = false\n{settings.read_text()}")
+        # Learning's store and its training would be put down to the viewers. Ignored sound is not learned
+        # from, but it is tracked and shown like any other.
+        with network.site.settings_file.open("a") as settings:
+            settings.write(IGNORE_EVERYWHERE)
         network.play()
         network.wait_until(1)
         figures = asyncio.run(_measure(network, port, rounds))
