@@ -1,6 +1,7 @@
 """Positions on standard output."""
 
 import os
+import time
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -11,6 +12,7 @@ from fusion.centre.spool import Spool
 from fusion.centre.tick import Tick
 from fusion.monitor.settings import ZoneSettings
 from fusion.monitor.zones import is_ignored
+from node.link.messages import STALE_S
 
 BACKLOG = 64  # two seconds
 
@@ -45,12 +47,16 @@ class Printer:
 
     def print(self, tick: Tick, zones: Sequence[ZoneSettings]) -> bool:
         """False if the line was dropped."""
-        return self._spool.put(f"{line_of(tick, zones, self._as_json)}\n".encode())
+        stale_at = time.monotonic() + STALE_S
+        return self._spool.put((stale_at, f"{line_of(tick, zones, self._as_json)}\n".encode()))
 
     def close(self) -> None:
         self._spool.close()
 
-    def _write(self, line: bytes) -> None:
+    def _write(self, item: tuple[float, bytes]) -> None:
+        stale_at, line = item
+        if time.monotonic() > stale_at:  # it waited out a stalled reader, or a freeze of this process
+            return
         try:
             while line:
                 line = line[os.write(self._descriptor, line) :]

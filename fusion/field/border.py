@@ -6,29 +6,25 @@ from dataclasses import replace
 import numpy as np
 
 from fusion.estimate import Estimate, Tracker
-from fusion.field.lookout import Lookout
 from fusion.field.paths import Paths
 from fusion.field.sound_field import SoundField
-from node.step import SILENT_STEP, Step
+from fusion.field.tracker import FieldTracker
+from node.step import Step
 
-LEAST_FIT, LEAST_STRENGTH = 0.3, 2.5
-MEMORY = 0.97  # per step: a second of speech, since a talker seldom crosses the border
+MOST_NODES = 8  # enough to see a border, and the cost then does not grow with the network
 
 
 class Bordered:
+    """A tracker, with a field tracker beside it that can follow a talker out of the region."""
+
     def __init__(self, tracker: Tracker, field: SoundField, paths: Paths, nodes: Sequence[str]) -> None:
-        self._tracker, self._nodes, self._space = tracker, nodes, paths.space
-        self._lookout, self._usual = Lookout(field, paths, MEMORY), field.usual
+        some = np.linspace(0, len(nodes) - 1, min(len(nodes), MOST_NODES)).astype(int)
+        self._tracker = tracker
+        self._guard = FieldTracker(field.of_nodes(some), paths.of_nodes(some), [nodes[m] for m in some], 0.0)
 
     def update(self, steps: Mapping[str, Step]) -> Estimate:
-        estimate = self._tracker.update(steps)
-        if not estimate.active:
-            self._lookout.fade()
+        estimate, guard = self._tracker.update(steps), self._guard.update(steps)
+        if not guard.outside:
             return estimate
-        heard = [steps.get(node, SILENT_STEP) for node in self._nodes]
-        cross, weight = np.array([step.cross for step in heard]), np.array([step.weight for step in heard])
-        seen = self._lookout.hear(cross, weight, self._usual, None)
-        if seen.fit < LEAST_FIT or seen.strength < LEAST_STRENGTH or not self._space.is_outside(seen.point):
-            return estimate
-        apart = float(np.linalg.norm(self._space.positions(seen.point) - estimate.position))
-        return replace(estimate, radius95=estimate.radius95 + apart, outside=True)
+        radius = float(np.linalg.norm(guard.position - estimate.position)) + guard.radius95
+        return replace(estimate, radius95=max(estimate.radius95, radius), outside=True)

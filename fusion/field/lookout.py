@@ -35,8 +35,8 @@ def _strength(match: float, energy: float) -> float:
 
 
 class Lookout:
-    def __init__(self, field: SoundField, paths: Paths, memory: float = MEMORY) -> None:
-        self._paths, self._memory = paths, memory
+    def __init__(self, field: SoundField, paths: Paths) -> None:
+        self._paths = paths
         self.grid = paths.space.grid(REACH, CELL, MOST_CELLS)
         self._points = self.grid.reshape(-1, paths.space.n_dims)
         lags = np.clip(np.rint((paths.delays(self._points) - LAGS_S[0]) / LAG_STEP_S), 0, len(LAGS_S) - 1)
@@ -99,5 +99,5 @@ class Lookout:
 
     def fade(self) -> None:
         for sums in (self.cross, self.weight, self._explained):
-            sums *= self._memory
-        self._match, self._energy = self._memory * self._match, self._memory * self._energy
+            sums *= MEMORY
+        self._match, self._energy = MEMORY * self._match, MEMORY * self._energy

@@ -9,7 +9,7 @@ from fusion.field.space import Space
 from fusion.geometry import SPEED_OF_SOUND, range_differences
 from fusion.prints import Prints
 from fusion.survey import Hint, nearest_peaks, sharpened, survey
-from node.arrays import Floats
+from node.arrays import Floats, Ints
 from node.tdoa import LAGS_S, correlation
 
 _ARC_POINTS = 721
@@ -38,6 +38,11 @@ class Paths:
             for curve, heard in zip(curves, labelled.present.T, strict=True)
         ]
         return cls(space, np.column_stack([points, *delays]))
+
+    def of_nodes(self, which: Ints) -> "Paths":
+        return Paths(
+            self.space, self.table[:, np.append(0, 1 + which)] if self.space.is_arc else self.table[which]
+        )
 
     def delays(self, points: Floats) -> Floats:
         """points: (n_points, n_dims). Returns (n_points, n_nodes), seconds."""

@@ -9,7 +9,7 @@ processes over position, so far from every take the field falls back to the dire
 Sums c = Σ w·u and W = Σ w have the log-likelihood Σ 2·Re(c · m*) − W·|m|², up to a scale.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -99,6 +99,17 @@ class SoundField:
             colour.lengths,
             ripple.coefficients,
             ripple.lengths,
+        )
+
+    def of_nodes(self, which: Ints) -> "SoundField":
+        shape = self.ripple.shape[:2]
+        return replace(
+            self,
+            gain=self.gain[which],
+            trust=self.trust[which],
+            usual=self.usual[which],
+            colour=self.colour.take(which, axis=2),
+            ripple=self.ripple.reshape(*shape, -1, BAND_BINS).take(which, axis=2).reshape(*shape, -1),
         )
 
     def _colours(self, near: Floats) -> Complexes:

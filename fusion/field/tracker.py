@@ -26,7 +26,7 @@ LOUDNESS_ODDS = np.array([0.05, 0.3, 0.45, 0.2])
 OUTSIDE_COST = 0.6  # per step, in log-probability, and as much again per metre
 LEAD_S = 0.025  # a step's frames, and the sound's travel, lag the step's middle by this much
 HELD_STEPS = 4  # the onset that wakes the speech detector came this long before it
-JUMP_STRENGTH, JUMP_RATIO = 4.0, 2.0  # a rival must gain this much more, and fit this much better
+JUMP_STRENGTH, JUMP_RATIO = 3.5, 1.5  # a rival must gain this much more, and fit this much better
 LEAVING_STEPS = 25  # that the talker must have been unheard before the track leaves the region
 LEAVING_FACTOR = 2.5  # times the gain, for a rival outside it
 FOUND_SD = 0.2  # m, of a rival's position
@@ -68,8 +68,9 @@ class FieldTracker:
         active = is_speech(heard)
         self._started |= active
         self._paused = 0 if active else self._paused + 1
+        unheard = max(self._paused, self._turns.unheard if self._turns.holds else 0)
         # Until someone speaks the filter stands still, so a track does not depend on when listening began.
-        link = self._follower.predict(self._paused) if self._started else self._follower.state.covariance
+        link = self._follower.predict(unheard) if self._started else self._follower.state.covariance
         predicted: Gaussian | None = self._follower.state
         self._turns.tick()
         late_steps = self._turns.unheard
@@ -124,7 +125,11 @@ class FieldTracker:
         """Moves the track if its talker has given way to another. Returns whether it moved."""
         point, turns = self._follower.state.mean[: self._space.n_dims], self._turns
         if turns.hear(point, rival):
-            self._restart(point)
+            # The follower has slid to another talker. In an overlap it is called back.
+            if turns.heard_at is point:
+                self._restart(point)
+            elif turns.heard_at is not None:
+                self._follower.start(turns.heard_at, np.full(len(point), (FOUND_SD / 2) ** 2))
             return True
         self._doubt = 0.0
         if rival.strength <= rival.own_strength:

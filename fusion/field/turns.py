@@ -12,16 +12,18 @@ HEARD = 2.5  # a step's strength at which it is someone's
 MEMORY = 0.985  # per step: two seconds
 OVERLAP_CHANGES, HOLD_CHANGES = 2.3, 1.7  # a new turn is one change of voice; an overlap is one after another
 WALKING_SPEED = 1.1  # m/s: a track that gets farther than this allows has slid to another talker
-GONE_STEPS = 45  # unheard for this long, a talker has stopped, whatever came before
+GONE_STEPS = 60  # unheard for this long, a talker has stopped, whatever came before
 
 
 class Turns:
-    """other: where another voice was last heard. unheard: steps since the tracked talker was."""
+    """other: where another voice was last heard. unheard: steps since the tracked talker was.
+    heard_at: where that was.
+    """
 
     def __init__(self) -> None:
         self.other: Floats | None = None
         self.unheard = GONE_STEPS
-        self._heard_at: Floats | None = None
+        self.heard_at: Floats | None = None
         self._changes, self._own_was_last = 0.0, True
 
     @property
@@ -40,7 +42,7 @@ class Turns:
     def hear(self, point: Floats, sighting: Sighting) -> bool:
         """point: the track's. Returns whether its talker is too far from the last one heard to be the
         same."""
-        own, other = sighting.own_now, sighting.other_now
+        own, other, held = sighting.own_now, sighting.other_now, self.holds
         if self.other is None or np.linalg.norm(self.other - point) < APART:
             other = 0.0
         if max(own, other) > max(HEARD, 2 * min(own, other)):
@@ -48,10 +50,10 @@ class Turns:
             self._own_was_last = own > other
         slid = False
         if own > HEARD and 2 * own > other:
-            if self._heard_at is not None:
+            if self.heard_at is not None:
                 reach = APART + WALKING_SPEED * STEP_S * self.unheard
-                slid = bool(np.linalg.norm(point - self._heard_at) > reach)
-            self.unheard, self._heard_at = 0, point
+                slid = bool(np.linalg.norm(point - self.heard_at) > reach)
+            self.unheard, self.heard_at = 0, self.heard_at if slid and held else point
         if (
             sighting.fit > RIVAL_FIT
             and sighting.strength > RIVAL_STRENGTH
@@ -64,4 +66,4 @@ class Turns:
         """The track has left this point for the rival's."""
         self._changes += self._own_was_last
         self.other, self.unheard, self._own_was_last = left, 0, True
-        self._heard_at = None
+        self.heard_at = None

@@ -30,7 +30,7 @@ CALM = 0.8  # of `agreement`: a node above it is no suspect
 SUSPECTS = 3
 BETTER = 1.25  # times the correlation at the old pose's delays
 SHIFT = 0.1  # of the pair's width, in RMS range difference: a turn of about 6°
-LEAD = 1.25  # over the next suspect
+LEAD = 2.0  # over the next suspect: in standard errors of discord, or as a ratio of gains
 CONFIRMATIONS = 2
 
 
@@ -51,10 +51,26 @@ class Change:
 
 @dataclass(frozen=True)
 class _Testimony:
-    """points: (n_nodes, n_dims), where the other nodes place the snippet."""
+    """points: (n_nodes, n_dims), where the other nodes place the snippet.
+    discord: (n_nodes,), the log-likelihood that those others lose there, against each one's own best place.
+    """
 
     points: Floats
+    discord: Floats
     prints: Complexes
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """How much better a new pose does for one node, how far its delays have moved, and whether their sign has."""
+
+    better: float
+    shift: float
+    swapped: bool
+
+    @property
+    def shows_change(self) -> bool:
+        return self.better > BETTER and self.shift > SHIFT
 
 
 class ChangeDetector:
@@ -105,15 +121,15 @@ class ChangeDetector:
         others = (each.sum(axis=1, keepdims=True) - each) / TEMPERATURE - costs
         masses = np.exp(others - others.max(axis=0))
         masses /= masses.sum(axis=0)
-        return _Testimony(masses.T @ points, sharpened(snippet.cross, snippet.weight))
+        bests = each.max(axis=0)
+        discord = bests.sum() - bests - TEMPERATURE * others.max(axis=0)
+        return _Testimony(masses.T @ points, discord, sharpened(snippet.cross, snippet.weight))
 
-    def evidence(self, m: int) -> tuple[float, float, bool]:
-        """For one node: how much better a new pose does, how far its delays have moved, and whether their
-        sign has."""
+    def evidence(self, m: int) -> _Evidence:
         heard = [t for t in self._recent if t.prints[m].any()]
         points = np.array([t.points[m] for t in heard]).reshape(-1, self._paths.space.n_dims)
         if len(heard) < WINDOW / 2 or len(np.unique(np.floor(points / PLACE), axis=0)) < FEWEST_PLACES:
-            return 1.0, 0.0, False
+            return _Evidence(1.0, 0.0, False)
         positions, prints = self._paths.space.positions(points), np.array([t.prints[m] for t in heard])
         old = self._paths.table[m]
         before, after = range_differences(
@@ -122,20 +138,32 @@ class ChangeDetector:
         heights = heights_at(np.array([before, after]), correlation(prints)).sum(axis=1)
         shift, flip = (np.sqrt(np.mean(np.square(after - sign * before))) for sign in (1, -1))
         better = heights[1] / max(heights[0], 0.1 * heights[1], 1e-9)
-        return float(better), float(shift / np.linalg.norm(old[1] - old[0])), bool(flip < shift / 3)
+        return _Evidence(
+            float(better), float(shift / np.linalg.norm(old[1] - old[0])), bool(flip < shift / 3)
+        )
 
     def _judge(self, suspects: list[int]) -> Change | None:
         unheard = min(self._count - self._testified, WINDOW)
         self._recent.extend(map(self._testify, list(self._snippets)[-unheard:]))
         self._testified = self._count
         found = {m: self.evidence(m) for m in suspects}
-        ranked = sorted(found, key=lambda m: -found[m][0])
-        better, shift, swapped = found[ranked[0]]
-        if better < BETTER or shift < SHIFT:
+        if not any(evidence.shows_change for evidence in found.values()):
             return None
-        if len(ranked) > 1 and better - 1 < LEAD * (found[ranked[1]][0] - 1):
-            return Change(None)
-        return Change(self._nodes[ranked[0]], swapped)
+        # The track may side with the changed node, and make another look wrong. The changed one is the one
+        # without which the rest agree best, echoes included.
+        discords = np.array([testimony.discord for testimony in self._recent])
+        first, second = np.argsort(discords.mean(axis=0))[:2].tolist()
+        leads = discords[:, second] - discords[:, first]
+        found[first] = found.get(first) or self.evidence(first)
+        if not (found[first].shows_change and leads.mean() > LEAD * leads.std() / np.sqrt(len(leads))):
+            # Few or small pairs nearly always agree. Then only a node that stands out by itself is named.
+            first, *rest = sorted(found, key=lambda m: -found[m].better)
+            if (
+                any(LEAD * (found[m].better - 1) > found[first].better - 1 for m in rest)
+                or not found[first].shows_change
+            ):
+                return Change(None)
+        return Change(self._nodes[first], found[first].swapped)
 
 
 def detector_for(model: Model) -> ChangeDetector | None:
