@@ -116,4 +116,4 @@ class Follower:
 
     def _fineness(self, root: Floats) -> int:
         """Enough points per axis to resolve the likelihood's peak, which is about 0.2 m wide."""
-        return min(7 + 2 * int(20 * root.diagonal().max() - 1), {1: 41, 2: 21, 3: 9}[self._n])
+        return min(5 + 2 * int(14 * root.diagonal().max() + 0.4), {1: 41, 2: 21, 3: 9}[self._n])

@@ -7,15 +7,17 @@ import numpy as np
 from node.arrays import Complexes, Floats, Ints
 
 LENGTHS = 0.06 * 2.0 ** np.arange(6)  # m
+_SCALES = np.square(LENGTHS).astype(np.float32)[:, None, None]
 NUGGETS = np.array([0.05, 0.15, 0.5, 1.5, 5, 50])  # the last all but drops a band that predicts nothing
 
 
-def kernels(points: Floats, anchors: Floats, lengths: Floats = LENGTHS) -> Floats:
+def kernels(points: Floats, anchors: Floats) -> Floats:
     """1 / (1 + d² / ℓ²), (n_lengths, n_points, n_anchors). Echoes vary on many scales, hence the long
     tail."""
+    points, anchors = points.astype(np.float32), anchors.astype(np.float32)
     squared = np.square(points).sum(axis=1)[:, None] + np.square(anchors).sum(axis=1) - 2 * points @ anchors.T
-    scales = np.square(lengths).astype(np.float32)[:, None, None]
-    return np.asarray(scales / (scales + squared.astype(np.float32)))
+    sums = _SCALES + squared
+    return np.asarray(np.divide(_SCALES, sums, out=sums))
 
 
 @dataclass(frozen=True)

@@ -22,13 +22,15 @@ from fusion.survey import Hint, heights_at, sharpened, survey_pair
 from node.arrays import Complexes, Floats
 from node.tdoa import correlation
 
-WINDOW, EVERY = 50, 10  # snippets: the last 25 s of speech are judged, every 5 s
+WINDOW, FEWEST, EVERY = 60, 40, 10  # snippets: the last 30 s of speech are judged, every 5 s
 PLACE, FEWEST_PLACES = 0.4, 6  # m. From one place, a talker who faces away looks like a changed node
-REACH, CELL = 0.9, 0.1  # m round the track, which a changed node drags
+REACH, CELL = 0.84, 0.12  # m round the track, which a changed node drags
 CROWD = 8  # with more nodes than this, one cannot drag the track far
 CALM = 0.8  # of `agreement`: a node above it is no suspect
+FALL, RESPITE = 0.08, 30  # in agreement; in snippets
 SUSPECTS = 3
-BETTER = 1.25  # times the correlation at the old pose's delays
+BETTER = 1.3  # times the correlation at the old pose's delays
+GROSS = 2.0
 SHIFT = 0.1  # of the pair's width, in RMS range difference: a turn of about 6°
 LEAD = 2.0  # over the next suspect: in standard errors of discord, or as a ratio of gains
 CONFIRMATIONS = 2
@@ -82,7 +84,8 @@ class ChangeDetector:
         self._patch = lattice(-reach, reach, np.rint(2 * reach / CELL) + 1).reshape(-1, len(reach))
         self._snippets: deque[Snippet] = deque(maxlen=WINDOW)
         self._recent: deque[_Testimony] = deque(maxlen=WINDOW)
-        self._count = self._testified = 0
+        self._count = self._testified = self._cleared_until = 0
+        self._cleared: Floats = np.ones(len(nodes))
         self._verdicts: deque[Change | None] = deque([None], maxlen=CONFIRMATIONS)
 
     @property
@@ -92,11 +95,16 @@ class ChangeDetector:
     def push(self, snippet: Snippet) -> Change | None:
         self._snippets.append(snippet)
         self._count += 1
-        if self._count % EVERY or len(self._snippets) < WINDOW / 2:
+        if self._count % EVERY or len(self._snippets) < FEWEST:
             return None
         agreement = self.agreement()
         suspects = [int(m) for m in np.argsort(agreement)[:SUSPECTS] if agreement[m] < CALM]
+        # Strong echoes keep some nodes' agreement low. A second look at such a node can wait, unless it falls.
+        if (agreement > self._cleared - FALL).all() and self._count < self._cleared_until:
+            suspects = []
         self._verdicts.append(self._judge(suspects) if suspects else None)
+        if suspects:
+            self._cleared, self._cleared_until = agreement, 0 if self.suspicious else self._count + RESPITE
         return self._verdicts[0] if self._verdicts.count(self._verdicts[0]) == CONFIRMATIONS else None
 
     def agreement(self) -> Floats:
@@ -128,7 +136,7 @@ class ChangeDetector:
     def evidence(self, m: int) -> _Evidence:
         heard = [t for t in self._recent if t.prints[m].any()]
         points = np.array([t.points[m] for t in heard]).reshape(-1, self._paths.space.n_dims)
-        if len(heard) < WINDOW / 2 or len(np.unique(np.floor(points / PLACE), axis=0)) < FEWEST_PLACES:
+        if len(heard) < FEWEST or len(np.unique(np.floor(points / PLACE), axis=0)) < FEWEST_PLACES:
             return _Evidence(1.0, 0.0, False)
         positions, prints = self._paths.space.positions(points), np.array([t.prints[m] for t in heard])
         old = self._paths.table[m]
@@ -154,7 +162,9 @@ class ChangeDetector:
         discords = np.array([testimony.discord for testimony in self._recent])
         first, second = np.argsort(discords.mean(axis=0))[:2].tolist()
         leads = discords[:, second] - discords[:, first]
-        found[first] = found.get(first) or self.evidence(first)
+        # A node that agrees with the track is blamed only for a gross conflict.
+        gross = max(evidence.better for evidence in found.values()) > GROSS
+        found[first] = found.get(first) or (self.evidence(first) if gross else _Evidence(1.0, 0.0, False))
         if not (found[first].shows_change and leads.mean() > LEAD * leads.std() / np.sqrt(len(leads))):
             # Few or small pairs nearly always agree. Then only a node that stands out by itself is named.
             first, *rest = sorted(found, key=lambda m: -found[m].better)
