@@ -34,7 +34,7 @@ FOUND_SD = 0.2  # m, of a rival's position
 
 @dataclass(frozen=True)
 class Moment:
-    """One step of the filter, as a smoother needs it. `predicted` is None where the track jumped."""
+    """One step of the filter, as a smoother needs it. `predicted` is None where a new voice begins."""
 
     predicted: Gaussian | None
     link: Floats  # the covariance of the last step's state with `predicted`
@@ -66,12 +66,12 @@ class FieldTracker:
             (np.array([step.cross for step in heard]), np.array([step.weight for step in heard]))
         )
         active = is_speech(heard)
-        self._started |= active
+        first, self._started = active and not self._started, self._started or active
         self._paused = 0 if active else self._paused + 1
         unheard = max(self._paused, self._turns.unheard if self._turns.holds else 0)
         # Until someone speaks the filter stands still, so a track does not depend on when listening began.
         link = self._follower.predict(unheard) if self._started else self._follower.state.covariance
-        predicted: Gaussian | None = self._follower.state
+        predicted = None if first else self._follower.state
         self._turns.tick()
         late_steps = self._turns.unheard
         if active:

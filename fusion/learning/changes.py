@@ -64,7 +64,8 @@ class _Testimony:
 
 @dataclass(frozen=True)
 class _Evidence:
-    """How much better a new pose does for one node, how far its delays have moved, and whether their sign has."""
+    """How much better a new pose does for one node, how far its delays have moved, and whether their sign
+    has."""
 
     better: float
     shift: float
@@ -99,7 +100,8 @@ class ChangeDetector:
             return None
         agreement = self.agreement()
         suspects = [int(m) for m in np.argsort(agreement)[:SUSPECTS] if agreement[m] < CALM]
-        # Strong echoes keep some nodes' agreement low. A second look at such a node can wait, unless it falls.
+        # Strong echoes keep some nodes' agreement low. A second look at such a node can wait, unless it
+        # falls.
         if (agreement > self._cleared - FALL).all() and self._count < self._cleared_until:
             suspects = []
         self._verdicts.append(self._judge(suspects) if suspects else None)
