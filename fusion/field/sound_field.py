@@ -45,7 +45,7 @@ def saturated(cross: Complexes, weight: Floats) -> tuple[Complexes, Floats]:
 
 def _times(matrix: Floats, values: Complexes) -> Complexes:
     """A real matrix times a complex one, at the cost of a real product."""
-    return np.matmul(matrix, values.view(np.float32)).view(np.complex64)
+    return np.asarray((matrix @ values.view(np.float32)).view(np.complex64))
 
 
 @dataclass(frozen=True)
