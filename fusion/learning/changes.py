@@ -33,7 +33,9 @@ BETTER = 1.3  # times the correlation at the old pose's delays
 GROSS = 2.0
 SHIFT = 0.1  # of the pair's width, in RMS range difference: a turn of about 6°
 LEAD = 2.0  # over the next suspect: in standard errors of discord, or as a ratio of gains
-CONFIRMATIONS = 2
+# A talker who turns can make a sound node look mildly changed for half a minute. So a verdict must come
+# three times in a row if some node's agreement is below STARK, and up to twelve times if not.
+STARK, STARK_VOTES, VOTES = 0.68, 4, 12
 
 
 @dataclass(frozen=True)
@@ -87,11 +89,12 @@ class ChangeDetector:
         self._recent: deque[_Testimony] = deque(maxlen=WINDOW)
         self._count = self._testified = self._cleared_until = 0
         self._cleared: Floats = np.ones(len(nodes))
-        self._verdicts: deque[Change | None] = deque([None], maxlen=CONFIRMATIONS)
+        self._verdict: Change | None = None
+        self._votes = 0
 
     @property
     def suspicious(self) -> bool:
-        return self._verdicts[-1] is not None
+        return self._verdict is not None
 
     def push(self, snippet: Snippet) -> Change | None:
         self._snippets.append(snippet)
@@ -104,10 +107,13 @@ class ChangeDetector:
         # falls.
         if (agreement > self._cleared - FALL).all() and self._count < self._cleared_until:
             suspects = []
-        self._verdicts.append(self._judge(suspects) if suspects else None)
+        before, self._verdict = self._verdict, self._judge(suspects) if suspects else None
+        self._votes = (self._votes if self._verdict == before else 0) + (
+            STARK_VOTES if agreement.min() < STARK else 1
+        )
         if suspects:
             self._cleared, self._cleared_until = agreement, 0 if self.suspicious else self._count + RESPITE
-        return self._verdicts[0] if self._verdicts.count(self._verdicts[0]) == CONFIRMATIONS else None
+        return self._verdict if self._votes >= VOTES else None
 
     def agreement(self) -> Floats:
         """Per node, its correlation at the track's delays as a share of its peak. This is quick to find."""

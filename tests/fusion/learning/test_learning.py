@@ -34,7 +34,7 @@ def changed(free, how):
 
 @pytest.mark.parametrize("how", ["turned", "moved", "swapped"])
 def test_a_changed_node_is_named_and_left_out_of_an_offline_track(free, free_model, how, caplog):
-    path = free.stroll(1000)
+    path = free.stroll(1150)
     with caplog.at_level(logging.WARNING):
         estimates = list(track_steps(free_model, free.steps(path, changed(free, how))))
     assert "east is left out" in caplog.text and ("swapped" in caplog.text) == (how == "swapped")
@@ -50,7 +50,7 @@ async def test_the_centre_surveys_a_changed_node_again_and_can_roll_back(free, f
     hub.use(Tracking(free_model))
     serving = asyncio.create_task(service.serve(hub))
     try:
-        for index, steps in enumerate(free.steps(free.stroll(2100), pairs)):
+        for index, steps in enumerate(free.steps(free.stroll(2300), pairs)):
             tick = Tick(index, 0.0, 0.0, steps, {}, tuple(hub.centre.left_out))
             hub.publish(hub.centre.tracking.update(tick))
             await asyncio.sleep(0.001)
