@@ -112,7 +112,8 @@ class ChangeDetector:
             STARK_VOTES if agreement.min() < STARK else 1
         )
         if suspects:
-            self._cleared, self._cleared_until = agreement, 0 if self.suspicious else self._count + RESPITE
+            respite = RESPITE if agreement.min() < STARK else STARK_VOTES * RESPITE
+            self._cleared, self._cleared_until = agreement, 0 if self.suspicious else self._count + respite
         return self._verdict if self._votes >= VOTES else None
 
     def agreement(self) -> Floats:
