@@ -13,12 +13,14 @@ from node.tdoa import strongest_delay
 
 TDOA_MEMORY = 0.65  # per step: a tenth of a second, during which a walker moves 10 cm
 WIDE_BINS = slice(BINS.start - 1, BINS.stop + 1)
+_SPLITTER, _THREE_QUARTERS = np.float32(2**13 + 1), np.float32(0.75)
 _BATCH = 16 * STEP_SAMPLES  # keeps a long recording's intermediate arrays in the processor's cache
 
 
 def _half_precision(values: Floats) -> Floats:
-    """Rounds as the link does, so that offline and live results agree."""
-    return values.astype(np.float16).astype(np.float32)
+    """Rounds as the link does, so that offline and live results agree. NumPy's own cast is far slower."""
+    scaled = values * _SPLITTER  # Veltkamp's split keeps 11 bits; adding ¾ then drops those under 2⁻²⁴
+    return np.asarray(scaled - (scaled - values) + _THREE_QUARTERS - _THREE_QUARTERS)
 
 
 class Extractor:
@@ -44,9 +46,10 @@ class Extractor:
         if not count:
             return Steps.stack([])
         batches = [self._sums(samples[start : start + _BATCH]) for start in range(0, len(samples), _BATCH)]
-        cross, weight = map(np.concatenate, zip(*batches, strict=True))
+        sums = _half_precision(np.concatenate(batches))
+        cross, weight = sums[:, :-N_BINS].copy().view(np.complex64), sums[:, -N_BINS:].copy()
         blocks = samples.reshape(count, STEP_SAMPLES, 2)
-        power = np.square(blocks.reshape(count, -1)).mean(axis=1)
+        power = np.vecdot(*[blocks.reshape(count, -1)] * 2) / (2 * STEP_SAMPLES)
         return Steps(
             cross,
             weight,
@@ -56,12 +59,12 @@ class Extractor:
             self._instant_rtf.push(samples) if self.plain else None,
         )
 
-    def _sums(self, samples: Floats) -> tuple[Complexes, Floats]:
+    def _sums(self, samples: Floats) -> Floats:
+        """Per step, the real and imaginary parts of Σ w·u in turn, then Σ w. (n_steps, 3 · N_BINS)."""
         phases, cues = self._cues.push(self._stft.push(samples)[..., WIDE_BINS])
         weights = trained_network().layers(cues, context(cues))[-1] * (phases != 0)
-        cross = (weights * phases).reshape(-1, HOPS_PER_STEP, N_BINS).sum(axis=1)
-        weight = weights.reshape(-1, HOPS_PER_STEP, N_BINS).sum(axis=1)
-        return _half_precision(cross.view(np.float32)).view(np.complex64), _half_precision(weight)
+        frames = np.concatenate([(weights * phases).view(np.float32), weights], axis=1)
+        return np.asarray(np.add.reduce(frames.reshape(-1, HOPS_PER_STEP, 3 * N_BINS), axis=1))
 
     def _delays(self, cross: Complexes) -> Floats:
         smoothed = np.empty_like(cross)

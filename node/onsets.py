@@ -34,7 +34,7 @@ class Network(NamedTuple):
         bands = np.maximum(self.band_in @ context.reshape(N_CONTEXT, -1) + self.band_bias, 0)
         bins = (self.bin_in @ by_place(cues)).reshape(len(self.bin_in), BAND_BINS, -1)
         bins += (self.band_out @ bands + self.bin_bias)[:, None]
-        np.maximum(bins, np.zeros_like(bins[0, 0]), out=bins)
+        np.maximum(bins, np.zeros(bins.shape[2], np.float32), out=bins)
         weights = 0.5 + 0.5 * np.tanh(self.bin_out @ bins.reshape(len(bins), -1) + self.out_bias)
         return bands, bins, weights.reshape(BAND_BINS, -1).T.reshape(-1, N_BANDS * BAND_BINS)
 

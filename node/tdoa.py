@@ -1,5 +1,7 @@
 """The time difference of arrival at a pair, to a fraction of a sample."""
 
+import math
+
 import numpy as np
 
 from node.arrays import Complexes, Floats
@@ -21,9 +23,13 @@ def correlation(cross: Complexes) -> Floats:
 def strongest_delay(cross: Complexes, limit_s: float = MAX_TDOA_S) -> Floats:
     """The delay within ±limit_s at which the correlation peaks. cross: (n, N_BINS). Returns (n,), seconds."""
     values = correlation(cross)
-    cut = max(1, _REACH - int(np.ceil(limit_s / LAG_STEP_S)))
-    peak = values[:, cut:-cut].argmax(axis=1) + cut
-    before, at, after = values[np.arange(len(values))[:, None], peak[:, None] + (-1, 0, 1)].T
-    bend = before - 2 * at + after
-    offset = np.clip(0.5 * (before - after) / np.minimum(bend, -1e-12), -0.5, 0.5)
-    return np.where(at > 0, LAGS_S[peak] + offset * LAG_STEP_S, 0.0)
+    cut = max(1, _REACH - math.ceil(limit_s / LAG_STEP_S))
+    peaks = (values[:, cut:-cut].argmax(axis=1) + cut).tolist()
+    return np.array([_summit(row, peak) for row, peak in zip(values, peaks, strict=True)])
+
+
+def _summit(values: Floats, peak: int) -> float:
+    """In plain floats, since a live node has one value to find, and NumPy's calls would cost the most."""
+    before, at, after = values[peak - 1 : peak + 2].tolist()
+    offset = 0.5 * (before - after) / min(before - 2 * at + after, -1e-12)
+    return float((peak - _REACH + min(max(offset, -0.5), 0.5)) * LAG_STEP_S) if at > 0 else 0.0

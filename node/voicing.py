@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from node.arrays import Floats
+from node.arrays import Floats, running_minimum
 from node.step import RATE, STEP_SAMPLES
 
 FRAME = 2 * STEP_SAMPLES  # 64 ms resolves the harmonics of a low voice
@@ -44,11 +44,6 @@ _BANDS, _COMBS = _bands(), _combs()
 _WINDOW = np.repeat(np.hanning(FRAME + 1)[:-1], 2).astype(np.float32)
 
 
-def _sliding(rows: Floats, count: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Floats:
-    """A view that starts at each of `count` rows. `sliding_window_view` is too slow for every step."""
-    return np.ndarray((count, *shape), rows.dtype, rows, 0, (rows.strides[0], *strides))
-
-
 class Cues:
     """Per step: the log ratio to the noise floor in each fine bin and each band, each band's log ratio to
     the recent peak, and the best match to a harmonic series in each register. None depends on the gain.
@@ -65,7 +60,7 @@ class Cues:
         levels = np.concatenate([power[:, FINE], power @ _BANDS], axis=1)
         history = np.concatenate([self._levels, levels])
         self._levels = history[count:]
-        lowest = np.minimum.reduce(_sliding(history, FLOOR_STEPS, levels.shape, history.strides))
+        lowest = running_minimum(history, FLOOR_STEPS)
         faint = _TINY - RANGE * lowest[:, -1:]
         cues = np.empty((count, N_CUES), np.float32)
         logs = cues[:, :-N_REGISTERS]
@@ -81,7 +76,7 @@ class Cues:
         signal = np.empty((len(blocks) + 1, STEP_SAMPLES, 2), np.float32)
         signal[0], signal[1:] = self._block, blocks
         self._block = signal[-1:].copy()
-        frames = _sliding(signal, len(blocks), _WINDOW.shape, _WINDOW.strides) * _WINDOW
+        frames = np.ndarray((len(blocks), 2 * FRAME), np.float32, signal, 0, signal.strides[::2]) * _WINDOW
         # With the pair as one complex signal z, |Z(f)|² + |Z(−f)|² is twice the sum of their powers.
         power = np.square(np.abs(np.fft.fft(frames.view(np.complex64), norm="forward")))
         power[:, 1:TOP_BIN] += power[:, :-TOP_BIN:-1]

@@ -22,6 +22,7 @@ from node.stft import Stft
 from node.tdoa import LAGS_S, STEERING, correlation
 from simnet.acoustics import paths
 from simnet.acoustics.stage import Stage
+from simnet.adam import Adam
 from simnet.detector import noises
 from simnet.scenario import Noise, Placement, Region, Room, Scenario, Talker
 
@@ -68,7 +69,7 @@ def _room(seed: int, rng: Generator) -> Stage:
     )
 
 
-def _sound(stage: Stage, n: int, rng: Generator) -> Floats:
+def some_sound(stage: Stage, n: int, rng: Generator) -> Floats:
     """Mostly speech, at another pitch and colour. Labels may also be made with noise, or with claps."""
     kind = rng.random()
     if kind < 0.1:
@@ -88,7 +89,7 @@ def examples(seed: int) -> Iterator[Example]:
     stage, n = _room(seed, rng), FRAMES * HOP + RATE // 2
     for _ in range(3):
         talker, elsewhere = paths.random_positions(stage.scenario, 2, rng)
-        audio = stage.take(talker, _sound(stage, n, rng), rng)
+        audio = stage.take(talker, some_sound(stage, n, rng), rng)
         if rng.random() < 0.25:
             clatter = noises.clatter(n, rng)
             audio += rng.uniform(0.15, 0.6) * stage.take(elsewhere, clatter / (clatter.std() + 1e-9), rng)
@@ -148,18 +149,14 @@ def fit(heard: list[Example], epochs: int, rng: Generator) -> Network:
     )
     drawn = [rng.normal(0, size, shape).astype(np.float32) for shape, size in sizes]
     network = Network._make([*drawn, np.array([-1], np.float32)])
-    moments = [np.zeros((2, *part.shape), np.float32) for part in network]
-    done = 0
+    adam, done = Adam(network, 0.005), 0
     for epoch in range(epochs):
         total = 0.0
         for index in rng.permutation(len(heard)):
             loss, gradient = loss_and_gradient(network, heard[index], int(rng.choice(WINDOWS)))
             total, done = total + loss, done + 1
             rate = RATE_OF_LEARNING * min(1, done / 200, 1.5 * (1 - done / (epochs * len(heard))))
-            for part, slope, (mean, square) in zip(network, gradient, moments, strict=True):
-                mean += 0.1 * (slope - mean)
-                square += 0.005 * (slope**2 - square)
-                part -= rate * mean / (np.sqrt(square) + 1e-8)
+            adam.step(gradient, rate)
         print(f"epoch {epoch + 1}: loss {total / len(heard):.4f}", flush=True)
     return network
 

@@ -10,6 +10,7 @@ from scipy.special import expit
 from node.arrays import Bools, Floats
 from node.speech import LAGS, Layer
 from node.voicing import N_CUES, N_FINE
+from simnet.adam import Adam
 
 WIDTHS = (N_CUES, 96, 48, 40, 32, 1)
 BATCH_SCENES = 24
@@ -78,8 +79,7 @@ def fit(
     """cues: (n_scenes, n_steps, N_CUES). speaking and cost: (n_scenes, n_steps)."""
     matrix, offset = _conditioner(cues)
     layers = initial_layers(rng)
-    arrays = [array for layer in layers for array in layer]
-    means, squares = [np.zeros_like(a) for a in arrays], [np.zeros_like(a) for a in arrays]
+    adam = Adam([array for layer in layers for array in layer], 0.01, WEIGHT_DECAY)
     jitter = CUE_NOISE * rng.standard_normal((20 * BATCH_SCENES, *cues.shape[1:]), dtype=np.float32) + offset
     losses = []
     for update in range(1, updates + 1):
@@ -87,11 +87,7 @@ def fit(
         inputs = cues[batch].astype(np.float32) @ matrix + jitter[rng.integers(len(jitter), size=len(batch))]
         loss, slopes = gradients(layers, inputs, speaking[batch], cost[batch])
         rate = LEARNING_RATE * min(update / 200, 1) * (1 - update / updates)
-        flat = (array for layer in slopes for array in layer)
-        for array, slope, mean, square in zip(arrays, flat, means, squares, strict=True):
-            mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope**2 - square)
-            array -= rate * (mean / (np.sqrt(square) + 1e-8) + WEIGHT_DECAY * array * (array.ndim == 2))
+        adam.step((array for layer in slopes for array in layer), rate)
         losses.append(loss)
         if update % 1000 == 0:
             report(f"update {update} of {updates}: loss {np.mean(losses[-1000:]):.4f}")
