@@ -13,8 +13,9 @@ from scipy.optimize import approx_fprime
 
 from fusion.field.space import Space
 from fusion.geometry import in_space
+from fusion.pose import Hint, pair_of, pose_of, pose_prior, pose_ranges, pose_slopes
 from fusion.prints import Prints
-from fusion.survey import RANGE_ERROR, Hint, nearest_peaks, pair_of, pose_of, pose_prior, sharpened
+from fusion.survey import RANGE_ERROR, nearest_peaks, sharpened
 from node.arrays import Floats
 from node.tdoa import correlation
 
@@ -45,11 +46,11 @@ def adjust(space: Space, prints: Prints, guesses: Floats, pairs: Floats, hints: 
     nodes = np.arange(n_nodes)
     for done in range(ROUNDS):
         places = in_space(space.positions(points))
-        ranges, by_pose, by_place = _linearised(places, poses)
+        ranges, by_pose = pose_ranges(poses, places).T, pose_slopes(poses, places).swapaxes(0, 1)
         if done % 10 == 0:
             peaks = [nearest_peaks(ranges[:, m], correlations[:, m]) for m in nodes]
             measured, trust = np.array(peaks).transpose(1, 2, 0)
-        misses, by_point = measured - ranges, by_place @ axes.T
+        misses, by_point = measured - ranges, -by_pose[..., :3] @ axes.T
         fitting = trust**2 * 5 / (4 + misses**2 / range_variances)  # Student's t, for the echoes' peaks
         weights = worth * fitting / range_variances
         pulls = np.where(labelled, 1 / label_variance, worth.max(axis=1) / UNLABELLED_SD**2 + 1e-9)
@@ -82,17 +83,7 @@ def adjust(space: Space, prints: Prints, guesses: Floats, pairs: Floats, hints: 
         left = worth * np.maximum(1 - weights * np.einsum("ima,iab,imb->im", by_point, own, by_point), 0)
         squares = (worth * fitting * misses**2).sum(axis=0)
         range_variances = (squares + 2 * RANGE_ERROR**2) / (np.maximum(left.sum(axis=0) - 3, 0) + 2)
-    return Adjusted(np.array([pair_of(pose) for pose in poses]), points)
-
-
-def _linearised(places: Floats, poses: Floats) -> tuple[Floats, Floats, Floats]:
-    """Range differences, (n, n_nodes), and their slopes by pose, (n, n_nodes, 6), and by place, (n,
-    n_nodes, 3)."""
-    offsets = places[:, None, None] - np.array([pair_of(pose) for pose in poses])
-    distances = np.linalg.norm(offsets, axis=-1, keepdims=True)
-    first, second = np.moveaxis(offsets / distances, 2, 0)
-    by_pose = np.concatenate([first - second, -(first + second) / 2], axis=-1)
-    return distances[:, :, 1, 0] - distances[:, :, 0, 0], by_pose, second - first
+    return Adjusted(pair_of(poses), points)
 
 
 def _priors(poses: Floats, places: Floats, hints: Sequence[Hint]) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fusion.direct.sums import N_KEEN, keen_sums
 from fusion.rtf import ESTIMATORS
 from fusion.take import AUTOCOVARIANCE_LAGS, Capture, Take
 from node.arrays import Bools, Complexes, Floats, Ints
@@ -15,7 +16,8 @@ from node.kernel import SPEAKING
 from node.spectra import LONG_FREQUENCIES, RTF_BINS
 from node.step import FREQUENCIES, N_BINS, STEP_S, fingerprint
 
-HEARD_FIELDS = ("present", "cross", "weight", "rtf", "autocovariance")  # those with one entry per node
+# Those with one entry per node.
+HEARD_FIELDS = ("present", "cross", "weight", "keen_cross", "keen_weight", "rtf", "autocovariance")
 PER_TAKE = ("labels", "label_sd", "guesses", *HEARD_FIELDS, "speech_s")
 
 
@@ -28,6 +30,7 @@ class Prints:
     label_sd: (n,), how far a label is known to be off: zero for a spot, more for a part of a walk.
     guesses: (n, n_columns), where the tracker placed a take that the centre overheard; otherwise NaN.
     present: (n, M). cross, weight: (n, M, N_BINS), the steps' sums.
+    keen_cross, keen_weight: (n, M, N_KEEN, N_BINS), the `keen_sums`; zero for what the centre overheard.
     rtf: (n, M, len(frequencies)), the fingerprints by `estimator`.
     autocovariance: (n, M, AUTOCOVARIANCE_LAGS). speech_s: (n,), seconds of speech.
     """
@@ -42,6 +45,8 @@ class Prints:
     present: Bools
     cross: Complexes
     weight: Floats
+    keen_cross: Complexes
+    keen_weight: Floats
     rtf: Complexes
     autocovariance: Floats
     speech_s: Floats
@@ -81,6 +86,8 @@ class Prints:
             present=(weight.sum(axis=-1) > 0) & onset,
             cross=cross,
             weight=weight,
+            keen_cross=np.zeros((n, *self.keen_cross.shape[1:]), np.complex64),
+            keen_weight=np.zeros((n, *self.keen_weight.shape[1:]), np.float32),
             rtf=fingerprint(cross, weight) if onset else np.zeros((n, *self.rtf.shape[1:]), np.complex64),
             autocovariance=np.zeros((n, *self.autocovariance.shape[1:]), np.float32),
             speech_s=np.full(n, seconds),
@@ -113,16 +120,19 @@ class Prints:
             raise RoomprintError(
                 f"there is no RTF estimator {estimator!r}. Choose from: onset, {', '.join(ESTIMATORS)}."
             )
-        names, labels, sums = [], [], []
+        names, labels, sums, keen = [], [], [], []
         for take in takes:
             names.append(take.name)
             labels.append(np.full(len(columns), np.nan) if take.label is None else take.label)
             sums.append({node: _summed(capture, estimator) for node, capture in take.captures.items()})
+            keen.append(_keen(take, nodes))
         nodes = tuple(nodes or dict.fromkeys(node for heard in sums for node in heard))
         shape = (len(names), len(nodes))
         n_rtf_bins = N_BINS if estimator == "onset" else len(LONG_FREQUENCIES[RTF_BINS])
         present = np.zeros(shape, bool)
         cross, weight = np.zeros((*shape, N_BINS), np.complex64), np.zeros((*shape, N_BINS), np.float32)
+        keen_weight = np.zeros((*shape, N_KEEN, N_BINS), np.float32)
+        keen_cross = keen_weight.astype(np.complex64)
         rtf = np.zeros((*shape, n_rtf_bins), np.complex64)
         lags, speech_s = np.zeros((*shape, AUTOCOVARIANCE_LAGS), np.float32), np.zeros(shape)
         for i, heard in enumerate(sums):
@@ -130,6 +140,7 @@ class Prints:
                 if node in heard and heard[node][0].any():
                     present[i, m] = True
                     cross[i, m], weight[i, m], rtf[i, m], lags[i, m], speech_s[i, m] = heard[node]
+                    keen_cross[i, m], keen_weight[i, m] = keen[i][node]
         return cls(
             tuple(names),
             nodes,
@@ -141,6 +152,8 @@ class Prints:
             present,
             cross,
             weight,
+            keen_cross,
+            keen_weight,
             rtf,
             lags,
             speech_s.max(axis=1, initial=0),
@@ -155,3 +168,13 @@ def _summed(capture: Capture, estimator: str) -> tuple[Complexes, Floats, Comple
     else:
         rtf = ESTIMATORS[estimator](capture.spectra[:, RTF_BINS], capture.noise[RTF_BINS])
     return cross, weight, rtf, capture.autocovariance, float((steps.speech >= SPEAKING).sum() * STEP_S)
+
+
+def _keen(take: Take, nodes: Sequence[str] | None) -> dict[str, tuple[Complexes, Floats]]:
+    heard = {
+        node: capture.steps
+        for node, capture in take.captures.items()
+        if (nodes is None or node in nodes) and capture.steps.cross.any()
+    }
+    sums = zip(*keen_sums(list(heard.values())), strict=True) if heard else ()
+    return dict(zip(heard, sums, strict=True))

@@ -4,35 +4,23 @@ A pose is six numbers: the pair's centre, and the vector from its first micropho
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import least_squares
 
 from fusion.geometry import SPEED_OF_SOUND, in_space
+from fusion.pose import Hint, pair_of, pose_of, pose_prior, pose_ranges
 from fusion.prints import Prints
 from node.arrays import Complexes, Floats
 from node.step import FREQUENCIES
 from node.tdoa import LAGS_S, correlation, strongest_delay
 
 RANGE_ERROR = 0.005  # m: how far early echoes typically pull a measured range difference
-# Takes in one plane say little about a pair's distance and height, so these are held to what rooms allow.
-DISTANCE_SD, HEIGHT_SD, TILT_SD = 3.0, 0.8, 0.15  # m, m, and the sine of the tilt
-WIDTH_SD = 0.002  # m, when the width is known
-TAPE_SD = (0.1, 0.15)  # of a measured centre in metres, and of a measured axis as a share of the width
 TAPE_SHARE = 0.9
 _RINGS = (0.3, 0.7, 1.2, 1.8, 2.6, 3.6, 5.0, 7.0)  # m from the labels' centre, where the search starts
 _STARTS = 4
 INDEPENDENT_TAKES = 12
 _POSE_SCALE = np.repeat([1, 0.05], 3)
-
-
-@dataclass(frozen=True)
-class Hint:
-    """What is known of a pair beforehand. pair: (2, 3), as measured with a tape."""
-
-    pair: Floats | None = None
-    width: float | None = None
 
 
 def sharpened(cross: Complexes, weight: Floats) -> Complexes:
@@ -61,11 +49,12 @@ def survey_pair(points: Floats, prints: Complexes, hint: Hint, start: Floats | N
     """
     points = in_space(points)
     correlations = correlation(prints)
-    if start is not None:
-        return pair_of(_climb(pose_of(start), points, correlations, hint, rounds=1))
     free = Hint(width=hint.width)
-    starts = _search(points, strongest_delay(prints) * SPEED_OF_SOUND, correlations)
-    poses = np.array([_climb(pose, points, correlations, free) for pose in starts])
+    if start is None:
+        starts = _search(points, strongest_delay(prints) * SPEED_OF_SOUND, correlations)
+        poses = np.array([_climb(pose, points, correlations, free) for pose in starts])
+    else:
+        poses = _climb(pose_of(start), points, correlations, free, rounds=1)[None]
     heights = heights_at(pose_ranges(poses, points), correlations).sum(axis=1)
     priors = np.array([np.square(pose_prior(pose, points, free)).sum() for pose in poses])
     best = pair_of(poses[np.argmax(heights / max(correlations.max(axis=1).mean(), 1e-9) - 0.02 * priors)])
@@ -75,20 +64,6 @@ def survey_pair(points: Floats, prints: Complexes, hint: Hint, start: Floats | N
         if heights_at(pose_ranges(refined[None], points), correlations).sum() > TAPE_SHARE * heights.max():
             return pair_of(refined)
     return best
-
-
-def pose_of(pair: Floats) -> Floats:
-    return np.concatenate([pair.mean(axis=0), pair[1] - pair[0]])
-
-
-def pair_of(pose: Floats) -> Floats:
-    return np.array([pose[:3] - pose[3:] / 2, pose[:3] + pose[3:] / 2])
-
-
-def pose_ranges(poses: Floats, points: Floats) -> Floats:
-    """poses: (..., 6). Returns the range differences, (..., n_points)."""
-    offsets, half = points - poses[..., None, :3], poses[..., None, 3:] / 2
-    return np.asarray(np.linalg.norm(offsets - half, axis=-1) - np.linalg.norm(offsets + half, axis=-1))
 
 
 def heights_at(ranges: Floats, correlations: Floats) -> Floats:
@@ -114,19 +89,6 @@ def _search(points: Floats, ranges: Floats, correlations: Floats) -> Floats:
         trust = 1 / (1 + (((bearings @ axes)[..., 0] - ranges) / tolerance) ** 2) ** 2
     poses = np.hstack([centres, axes[..., 0]])
     return poses[np.argsort(-heights_at(pose_ranges(poses, points), correlations).sum(axis=1))[:_STARTS]]
-
-
-def pose_prior(pose: Floats, points: Floats, hint: Hint) -> Floats:
-    """How unlikely a pose is, as residuals of unit variance."""
-    width = max(float(np.linalg.norm(pose[3:])), 1e-3)
-    if hint.pair is not None:
-        measured = pose_of(hint.pair)
-        scales = np.repeat([TAPE_SD[0], TAPE_SD[1] * np.linalg.norm(measured[3:])], 3)
-        residuals = (pose - measured) / scales
-    else:
-        offset = (pose[:3] - points.mean(axis=0)) / (DISTANCE_SD, DISTANCE_SD, HEIGHT_SD)
-        residuals = np.append(offset, (pose[5] / width / TILT_SD, np.log(width / 0.15)))
-    return residuals if hint.width is None else np.append(residuals, (width - hint.width) / WIDTH_SD)
 
 
 def nearest_peaks(expected: Floats, correlations: Floats) -> tuple[Floats, Floats]:

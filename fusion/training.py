@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from fusion import findings, walks
+from fusion.methods.blend import members
 from fusion.model import Model, Report
+from fusion.pose import Hint
 from fusion.prints import Prints
-from fusion.survey import Hint, survey
+from fusion.survey import survey
 from fusion.take import Take
 from fusion.validation import places, rmse
 from node.arrays import Floats
@@ -16,7 +18,6 @@ from node.errors import RoomprintError
 
 FEWEST_PLACES = 4
 CLEARLY = 0.8  # MMGP loses more than the field does from a step's little sound, so it must win by this much
-CANDIDATES = ("field", "mmgp", "blend")  # the other localisers are special cases of these, or their rivals
 
 
 def train(
@@ -77,16 +78,18 @@ def train_prints(
 
 def choose(model: Model) -> Report:
     """The localiser with the least held-out error, and the tracker that is built on it."""
-    errors = {name: rmse(model.section(name)["held_out"], model.prints.known) for name in CANDIDATES}
+    candidates = (*members(model), "blend")  # the others are special cases of these, or their rivals
+    errors = {name: rmse(model.section(name)["held_out"], model.prints.known) for name in candidates}
     best = min(errors, key=errors.__getitem__)
     on_manifold = "mmgp-kf" if model.pairs is None or len(model.nodes) == 1 else "hybrid-ekf"
     return Report(best, on_manifold if errors["mmgp"] < CLEARLY * errors["field"] else "field", errors)
 
 
 def _surveyed(prints: Prints, hints: list[Hint]) -> Model:
-    if prints.columns == ("azimuth",):
-        return Model(prints)
-    return Model(prints, survey(prints.select(prints.labelled), hints), pair_width=hints[0].width)
+    model = Model(prints, pair_width=hints[0].width)
+    if prints.columns != ("azimuth",):
+        model.pairs = survey(prints.select(prints.labelled), hints, model.section("direct")["pairs"])
+    return model
 
 
 def _usable(prints: Prints) -> tuple[Prints, list[str]]:

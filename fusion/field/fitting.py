@@ -9,8 +9,8 @@ from fusion.field.paths import Paths
 from fusion.field.search import Found, search
 from fusion.field.sound_field import SoundField, saturated
 from fusion.field.space import Space
+from fusion.pose import Hint
 from fusion.prints import Prints
-from fusion.survey import Hint
 from fusion.validation import place_folds
 from node.arrays import Floats
 

@@ -31,14 +31,20 @@ def _motion(space: Space, speed: float, damping: float) -> tuple[Floats, Floats]
 
 
 @cache
-def _unit_lattice(n_dims: int, count: int) -> tuple[Floats, Floats, float]:
-    """Points of a standard normal out to three deviations, their masses, and the variance within a cell."""
+def _unit_lattice(n_dims: int, count: int) -> tuple[Floats, Floats]:
+    """Points of a standard normal out to three deviations, and each cell's mass times its moments.
+
+    The moments of u are those of [1, u]·[1, u]ᵀ, flattened.
+    """
     points = lattice(np.full(n_dims, -3), np.full(n_dims, 3), np.full(n_dims, count)).reshape(-1, n_dims)
     points = points[np.square(points).sum(axis=1) < 11]
     masses = np.exp(-0.5 * np.square(points).sum(axis=1))
     masses /= masses.sum()
     within = (6 / (count - 1)) ** 2 / 12
-    return points * np.sqrt((1 - within) / (masses @ np.square(points[:, 0]))), masses, within
+    points *= np.sqrt((1 - within) / (masses @ np.square(points[:, 0])))
+    rows = np.column_stack([np.ones(len(points)), points])
+    moments = rows[:, :, None] * rows[:, None] + np.diag([0, *[within] * n_dims])
+    return points, masses[:, None] * moments.reshape(len(points), -1)
 
 
 def _merged(shares: Floats, means: Floats, covariances: Floats) -> tuple[Floats, Floats]:
@@ -46,14 +52,14 @@ def _merged(shares: Floats, means: Floats, covariances: Floats) -> tuple[Floats,
     mean = shares @ means
     offsets = means - mean[..., None, :]
     spreads = covariances + offsets[..., None] * offsets[..., None, :]
-    return mean, (shares[..., None, None] * spreads).sum(axis=-3)
+    return mean, np.add.reduce(shares[..., None, None] * spreads, axis=-3)
 
 
 class Follower:
     """state: both filters as one Gaussian."""
 
     def __init__(self, space: Space) -> None:
-        self._n, self._space = space.n_dims, space
+        self._n, self._space, self._identity = space.n_dims, space, np.eye(space.n_dims)
         standing = _motion(space, STANDING_SPEED, STANDING_DAMPING)
         self._heard, self._unheard = (
             tuple(map(np.array, zip(_motion(space, WALKING_SPEED, damping), standing, strict=True)))
@@ -94,26 +100,23 @@ class Follower:
     def update(self, log_likelihood: Callable[[Floats], Floats]) -> None:
         """log_likelihood: from points, (n_points, n_dims), to (n_points,)."""
         n = self._n
-        roots = np.linalg.cholesky(self._covariances[:, :n, :n])
-        grids = [_unit_lattice(n, self._fineness(root)) for root in roots]
-        points = [
-            mean[:n] + grid[0] @ root.T for mean, root, grid in zip(self._means, roots, grids, strict=True)
-        ]
-        logs = log_likelihood(np.vstack(points))
-        joined = np.exp(logs - logs.max()) + 1e-30
-        likelihoods = joined[: len(points[0])], joined[len(points[0]) :]
-        gains = np.linalg.solve(roots, self._covariances[:, :n]).transpose(0, 2, 1)
-        for mode, ((units, masses, within), gain) in enumerate(zip(grids, gains, strict=True)):
-            posterior = masses * likelihoods[mode]
-            evidence = posterior.sum()
-            shift = posterior @ units / evidence
-            spread = (units - shift).T * (posterior / evidence) @ (units - shift)
-            self._means[mode] += gain @ shift
-            self._covariances[mode] += gain @ (spread - (1 - within) * np.eye(n)) @ gain.T
-            self._shares[mode] *= evidence
-        self._shares /= self._shares.sum()
+        gains = np.linalg.cholesky(self._covariances)[..., :n]
+        widths = gains.diagonal(axis1=1, axis2=2).max(axis=1).tolist()
+        units, cells = zip(*(_unit_lattice(n, self._fineness(width)) for width in widths), strict=True)
+        logs = log_likelihood(
+            np.concatenate([self._means[k, :n] + units[k] @ gains[k, :n].T for k in (0, 1)])
+        )
+        likelihoods, split = np.exp(logs - logs.max()) + 1e-30, len(units[0])
+        moments = np.array([likelihoods[:split] @ cells[0], likelihoods[split:] @ cells[1]])
+        shares = self._shares * moments[:, 0]
+        moments = (moments / moments[:, :1]).reshape(2, n + 1, n + 1)
+        shifts = moments[:, 1:, :1]
+        changes = moments[:, 1:, 1:] - shifts * moments[:, :1, 1:] - self._identity
+        self._means += (gains @ shifts)[..., 0]
+        self._covariances += gains @ changes @ gains.transpose(0, 2, 1)
+        self._shares = shares / shares.sum()
         self._merge()
 
-    def _fineness(self, root: Floats) -> int:
+    def _fineness(self, deviation: float) -> int:
         """Enough points per axis to resolve the likelihood's peak, which is about 0.2 m wide."""
-        return min(5 + 2 * int(14 * root.diagonal().max() + 0.4), {1: 41, 2: 21, 3: 9}[self._n])
+        return min(5 + 2 * int(14 * deviation + 0.4), {1: 41, 2: 21, 3: 9}[self._n])

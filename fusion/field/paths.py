@@ -7,8 +7,9 @@ import numpy as np
 from fusion.delay_map import delay_map, direct_delays
 from fusion.field.space import Space
 from fusion.geometry import SPEED_OF_SOUND, range_differences
+from fusion.pose import Hint
 from fusion.prints import Prints
-from fusion.survey import Hint, nearest_peaks, sharpened, survey
+from fusion.survey import nearest_peaks, sharpened, survey
 from node.arrays import Floats, Ints
 from node.tdoa import LAGS_S, correlation
 

@@ -7,17 +7,25 @@ import numpy as np
 from node.arrays import Complexes, Floats, Ints
 
 LENGTHS = 0.06 * 2.0 ** np.arange(6)  # m
-_SCALES = np.square(LENGTHS).astype(np.float32)[:, None, None]
 NUGGETS = np.array([0.05, 0.15, 0.5, 1.5, 5, 50])  # the last all but drops a band that predicts nothing
 
 
-def kernels(points: Floats, anchors: Floats) -> Floats:
-    """1 / (1 + d² / ℓ²), (n_lengths, n_points, n_anchors). Echoes vary on many scales, hence the long
-    tail."""
-    points, anchors = points.astype(np.float32), anchors.astype(np.float32)
-    squared = np.square(points).sum(axis=1)[:, None] + np.square(anchors).sum(axis=1) - 2 * points @ anchors.T
-    sums = _SCALES + squared
-    return np.asarray(np.divide(_SCALES, sums, out=sums))
+class Kernels:
+    """1 / (1 + d² / ℓ²) to the anchors. Echoes vary on many scales, hence the long tail."""
+
+    def __init__(self, anchors: Floats) -> None:
+        # With these, 1 + d² / ℓ² is one product with [p, ‖p‖², 1].
+        terms = np.column_stack([-2 * anchors, np.ones(len(anchors)), np.square(anchors).sum(axis=1)]).T
+        scaled = terms / np.square(LENGTHS)[:, None, None]
+        scaled[:, -1] += 1
+        self._terms = np.ascontiguousarray(scaled, np.float32)
+
+    def __call__(self, points: Floats) -> Floats:
+        """(n_lengths, n_points, n_anchors)."""
+        rows = np.ones((len(points), points.shape[1] + 2), np.float32)
+        rows[:, :-2], rows[:, -2] = points, np.vecdot(points, points)
+        sums = rows @ self._terms
+        return np.asarray(np.divide(np.float32(1), sums, out=sums))
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ class BandRegression:
         self._judges = judges.astype(np.float32)
         self._spectra = [
             np.linalg.eigh(kernel * np.outer(self._scale, self._scale))
-            for kernel in kernels(anchors, anchors)
+            for kernel in Kernels(anchors)(anchors)
         ]
 
     def fit(self, values: Complexes) -> BandFit:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fusion.field.regression import LENGTHS, BandRegression, kernels
+from fusion.field.regression import LENGTHS, BandRegression, Kernels
 from node.arrays import Complexes, Floats, Ints
 from node.step import FREQUENCIES, N_BINS
 
@@ -113,7 +113,7 @@ class SoundField:
         )
 
     def _colours(self, near: Floats) -> Complexes:
-        """gain + colour, (n_points, n_nodes, n_knots). near: the `kernels` from the points to the anchors."""
+        """gain + colour, (n_points, n_nodes, n_knots). near: the `Kernels` from the points to the anchors."""
         colours = [
             _times(near[length], part) for length, part in zip(self.colour_lengths, self.colour, strict=True)
         ]
@@ -121,7 +121,7 @@ class SoundField:
 
     def mean(self, points: Floats, delays_s: Floats) -> Complexes:
         """m, (n_points, n_nodes, N_BINS). delays_s: (n_points, n_nodes), at the points."""
-        near = kernels(points, self.anchors)
+        near = Kernels(self.anchors)(points)
         colours = self._colours(near)
         mean = direct_path(delays_s)
         mean *= (colours.reshape(-1, len(_KNOTS)) @ HATS.T).reshape(mean.shape)
@@ -139,7 +139,7 @@ class LocalLikelihood:
     """
 
     def __init__(self, field: SoundField) -> None:
-        self._field = field
+        self._field, self._kernels = field, Kernels(field.anchors)
         self._by_length = [
             (
                 length,
@@ -168,12 +168,12 @@ class LocalLikelihood:
         weight = weight * field.trust
         usual = weight * field.usual
         novel = cross * field.trust - usual
-        near = kernels(points, field.anchors)
+        near = self._kernels(points)
         colours = self._colours(near)
         self._last = points, delays_s, colours
         middle = delays_s.sum(axis=0) / n_points
-        sums = (np.array([novel, usual]) * direct_path(middle).conj()) @ self._hats
-        sums = np.ascontiguousarray(sums.transpose(0, 2, 1), np.complex64).reshape(2, -1)
+        aligned = (np.array([novel, usual]) * direct_path(-middle)).transpose(0, 2, 1)
+        sums = _times(self._hats.T, np.ascontiguousarray(aligned, np.complex64)).reshape(2, -1)
         turns = (delays_s - middle).astype(np.float32)[:, None] * self._turns
         turned = colours * phasors(turns).reshape(n_points, -1)
         match, shared = sums.view(np.float32) @ turned.view(np.float32).T

@@ -18,6 +18,7 @@ class Space:
     def __init__(self, labels: Floats, columns: tuple[str, ...]) -> None:
         self.is_arc = columns == ("azimuth",)
         self.metres_per_unit = METRES_PER_DEGREE if self.is_arc else 1.0
+        self.outside = OUTSIDE_ARC if self.is_arc else OUTSIDE
         self._centre = labels.mean(axis=0)
         _, sizes, directions = np.linalg.svd(labels - self._centre, full_matrices=False)
         spanned, varying = sizes > FLAT * sizes[0], np.ptp(labels, axis=0) > 0
@@ -38,10 +39,10 @@ class Space:
     def beyond(self, points: Floats) -> Floats:
         """About how far each point is outside the labels' convex hull; zero inside. points: (..., n_dims)."""
         normals, offsets = self._faces
-        return np.asarray(np.maximum(points @ normals.T + offsets, 0).max(axis=-1))
+        return np.asarray(np.maximum.reduce(points @ normals.T + offsets, axis=-1, initial=0))
 
     def is_outside(self, points: Floats) -> Bools:
-        return np.asarray(self.beyond(points) > (OUTSIDE_ARC if self.is_arc else OUTSIDE))
+        return np.asarray(self.beyond(points) > self.outside)
 
     def bounds(self, margin: float) -> tuple[Floats, Floats]:
         """The labels' box, widened. Mouths stay near the labelled heights, and an arc ends soon after its
@@ -63,7 +64,9 @@ class Space:
         if self.n_dims == 1:
             return box
         faces = ConvexHull(self._labels, qhull_options="QJ").equations
-        return np.vstack([box[0], faces[:, :-1]]), np.append(box[1], faces[:, -1])
+        faces = np.vstack([np.column_stack(box), faces])
+        faces = faces[np.unique(faces.round(6) + 0.0, axis=0, return_index=True)[1]]  # joggling splits them
+        return faces[:, :-1].copy(), faces[:, -1].copy()
 
 
 def lattice(low: Floats, high: Floats, counts: Floats) -> Floats:

@@ -96,7 +96,7 @@ class FieldTracker:
         beyond = float(space.beyond(point))
         variance = moment.state.covariance[:n, :n].trace() + self._error**2 + moment.doubt
         radius = radius95(variance + (0.3 * beyond) ** 2, n) / space.metres_per_unit
-        outside = moment.active and bool(space.is_outside(point))
+        outside = moment.active and beyond > space.outside
         return Estimate(space.positions(point), radius, moment.active, outside, moment.overlap)
 
     def likelihood_map(self) -> LikelihoodMap | None:

@@ -18,7 +18,8 @@ from fusion.geometry import range_differences
 from fusion.learning.snippets import Snippet
 from fusion.methods.field import parts
 from fusion.model import Model
-from fusion.survey import Hint, heights_at, sharpened, survey_pair
+from fusion.pose import Hint
+from fusion.survey import heights_at, sharpened, survey_pair
 from node.arrays import Complexes, Floats
 from node.tdoa import correlation
 

@@ -8,8 +8,9 @@ import numpy as np
 from fusion.learning.snippets import Snippet, as_prints
 from fusion.methods import Section, localiser
 from fusion.model import Model
+from fusion.pose import Hint
 from fusion.prints import HEARD_FIELDS, Prints
-from fusion.survey import Hint, sharpened, survey_pair
+from fusion.survey import sharpened, survey_pair
 from fusion.training import choose
 from node.arrays import Floats
 

@@ -16,6 +16,7 @@ Section = dict[str, Floats]
 
 LOCALISERS = (
     "field",
+    "direct",
     "blend",
     "mmgp",
     "kernel-product",

@@ -1,48 +1,79 @@
-"""The field, leaning on MMGP where it is unsure. In hard rooms their errors are partly independent.
+"""The field, MMGP and the direct sound together. Their errors are partly independent.
 
-    p = p_field + s² / (s² + v²) · (p_mmgp − p_field)
+    p = Σ a_k / s_k² · p_k  /  Σ a_k / s_k²
 
-s is the field's spread for the take, and v the spread at which held-out takes are best served by half of
-each.
+s_k is a method's spread for the take, over its usual spread. A few dozen held-out takes cannot single out
+the best shares a, so every choice of them counts, by how well it serves those takes.
 """
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
+from fusion import methods
 from fusion.estimate import Fixes
-from fusion.methods import Section, field, mmgp
+from fusion.methods import Section
 from fusion.model import Model
 from fusion.prints import Prints
-from fusion.validation import rmse
 from node.arrays import Floats
 
 VERSION = 1
-BALANCES = np.geomspace(0.3, 30, 25)  # times the field's median spread
-LEAST_GAIN = 0.01  # a blend that gains less on the takes that chose it has gained nothing
+DIVISIONS = 20  # of each share
+INDEPENDENT = 0.7  # of the held-out takes
 
 
-def _mixed(first: Fixes, second: Floats, balance: float) -> Floats:
-    shares = first.spreads**2 / (first.spreads**2 + balance**2)
-    return np.asarray(first.positions + shares[:, None] * (second - first.positions))
+def members(model: Model) -> tuple[str, ...]:
+    return ("field", "mmgp") if model.columns == ("azimuth",) else ("field", "mmgp", "direct")
+
+
+def _mixed(positions: Floats, spreads: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """positions: (n_members, n, n_columns). spreads: (n_members, n). shares: (..., n_members).
+
+    Returns the blend, (..., n, n_columns), and each member's weight in it, (..., n_members, n).
+    """
+    weights = shares[..., None] / np.square(spreads)
+    weights /= weights.sum(axis=-2, keepdims=True)
+    return (weights[..., None] * positions).sum(axis=-3), weights
+
+
+def _fixes(positions: Floats, spreads: Floats, section: Section) -> Fixes:
+    """The members' disagreement adds to the spread."""
+    relative = spreads / section["usual_spreads"][:, None]
+    mixed, weights = _mixed(positions, relative, section["shares"])
+    variances = np.square(section["errors"][:, None] * relative) + np.square(positions - mixed).sum(axis=-1)
+    return Fixes(mixed, np.sqrt((weights * variances).sum(axis=0)) + 1e-9)
 
 
 def fit(model: Model) -> Section:
-    first = Fixes(model.section("field")["held_out"], model.section("field")["held_out_spreads"])
-    second, labels = model.section("mmgp")["held_out"], model.prints.known
-    balances = BALANCES * np.median(first.spreads)
-    errors = [rmse(_mixed(first, second, balance), labels) for balance in balances]
-    gains = min(errors) < (1 - LEAST_GAIN) * rmse(first.positions, labels)
-    balance = balances[np.argmin(errors)] if gains else np.inf
-    return {
-        "balance": np.array(balance),
-        "held_out": _mixed(first, second, balance),
-        "held_out_spreads": first.spreads,
+    names, labels = members(model), model.prints.known
+    positions, spreads = (
+        np.array([model.section(name)[key] for name in names]) for key in ("held_out", "held_out_spreads")
+    )
+    usual = np.median(spreads, axis=1)
+    counts = np.array(list(product(range(DIVISIONS + 1), repeat=len(names))))
+    choices = np.square(counts[counts.sum(axis=1) == DIVISIONS]).astype(float)
+    choices /= choices.sum(axis=1, keepdims=True)
+    errors = np.linalg.norm(_mixed(positions, spreads / usual[:, None], choices)[0] - labels, axis=-1)
+    costs = np.square(errors).mean(axis=1) + 1e-12
+    odds = (costs.min() / costs) ** (INDEPENDENT * len(labels))
+    section = {
+        "shares": odds @ choices / odds.sum(),
+        "usual_spreads": usual,
+        "errors": np.median(np.linalg.norm(positions - labels, axis=-1), axis=1),
     }
+    fixes = _fixes(positions, spreads, section)
+    return section | {"held_out": fixes.positions, "held_out_spreads": fixes.spreads}
 
 
 def locate(model: Model, prints: Prints) -> Fixes:
-    first = field.locate(model, prints)
-    mixed = _mixed(first, mmgp.locate(model, prints).positions, float(model.section("blend")["balance"]))
-    assert first.outside is not None
-    return replace(first, positions=np.where(first.outside[:, None], first.positions, mixed))
+    each = [methods.localiser(name).locate(model, prints) for name in members(model)]
+    field = each[0]
+    mixed = _fixes(
+        np.array([one.positions for one in each]),
+        np.array([one.spreads for one in each]),
+        model.section("blend"),
+    )
+    assert field.outside is not None
+    positions = np.where(field.outside[:, None], field.positions, mixed.positions)
+    return replace(field, positions=positions, spreads=mixed.spreads)

@@ -47,6 +47,8 @@ class FreeField:
             present=np.ones((n, m), bool),
             cross=weight * phases,
             weight=weight,
+            keen_cross=np.stack([weight * phases / 4] * 2, axis=2),
+            keen_weight=np.stack([weight / 4] * 2, axis=2),
             rtf=fingerprint(weight * phases, weight),
             autocovariance=np.zeros((n, m, AUTOCOVARIANCE_LAGS), np.float32),
             speech_s=np.full(n, 3.0),

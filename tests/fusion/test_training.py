@@ -22,7 +22,7 @@ def test_the_survey_gives_the_true_delays(free, free_model):
     points = free.rng.uniform(0, 2, (50, 2))
     misses = range_differences(points, free_model.pairs) - range_differences(points, free.pairs)
     assert np.abs(misses).max() < 0.002
-    assert free_model.report.localiser in ("field", "blend") and not free_model.report.notes
+    assert free_model.report.localiser != "mmgp" and not free_model.report.notes
     assert error(free_model, free) < 0.02
 
 

@@ -24,7 +24,7 @@ def test_band_regression_is_the_kernel_ridge_that_a_brute_force_holdout_picks():
         ]
         return np.square(guesses - values).sum()
 
-    kernels = regression.kernels(anchors, anchors).astype(float)
+    kernels = regression.Kernels(anchors)(anchors).astype(float)
     _, length, nugget = min((held_out(k, g), n, g) for n, k in enumerate(kernels) for g in regression.NUGGETS)
     assert fit.lengths[0] == length
     expected = KernelRidge(alpha=nugget, kernel="precomputed").fit(kernels[length], values).dual_coef_

@@ -1,0 +1,53 @@
+"""The direct sound's evidence, summed over nodes. `fusion.direct` holds its parts.
+
+It learns only the pairs' poses from the room, so a talker who faces another way does not mislead it.
+"""
+
+import numpy as np
+
+from fusion.direct.cues import Habits, Heard
+from fusion.direct.evidence import evidence
+from fusion.direct.poses import find_pairs
+from fusion.direct.posterior import posterior
+from fusion.estimate import Fixes
+from fusion.field.fitting import FEW_LABELS, FOLDS
+from fusion.field.space import Space
+from fusion.methods import Section
+from fusion.model import Model
+from fusion.prints import Prints
+from fusion.validation import place_folds
+from node.errors import RoomprintError
+
+VERSION = 1
+
+
+def fit(model: Model) -> Section:
+    prints, labels = model.prints, model.prints.known
+    space = Space(labels, model.columns)
+    if space.is_arc:
+        raise RoomprintError("direct needs x and y labels, but this model has azimuths. Use --method field.")
+    habits = Habits.of(Heard.of_takes(prints))
+    heard = evidence(Heard.of_takes(prints.select(prints.labelled)), habits)
+    pairs = find_pairs(heard, labels, model.pair_width)
+    if model.pairs is not None:  # a node that was moved has been surveyed from the track instead
+        unheard = ~heard.any(axis=(0, 2, 3))
+        pairs[unheard] = model.pairs[unheard]
+    points, spreads = np.empty((len(labels), space.n_dims)), np.empty(len(labels))
+    for fold in place_folds(labels, FOLDS):
+        # With few labels, a start that has heard the fold would flatter it.
+        without = find_pairs(heard[~fold], labels[~fold], model.pair_width, pairs, len(labels) <= FEW_LABELS)
+        points[fold], spreads[fold] = posterior(heard[fold], without, space)
+    return {
+        "pairs": pairs,
+        "usual": habits.usual,
+        "standing": habits.standing,
+        "held_out": space.positions(points),
+        "held_out_spreads": spreads,
+    }
+
+
+def locate(model: Model, prints: Prints) -> Fixes:
+    section, space = model.section("direct"), Space(model.prints.known, model.columns)
+    heard = evidence(Heard.of_takes(prints), Habits(section["usual"], section["standing"]))
+    points, spreads = posterior(heard, section["pairs"], space)
+    return Fixes(space.positions(points), spreads)

@@ -1,0 +1,103 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+from fusion.direct import facing
+from fusion.direct.cues import Habits, Heard
+from fusion.direct.evidence import RANGES, between, evidence
+from fusion.direct.sums import keen_sums
+from fusion.geometry import range_differences
+from fusion.model import Model
+from fusion.pose import pose_of, pose_ranges, pose_slopes
+from fusion.prints import HEARD_FIELDS
+from node.errors import RoomprintError
+from node.step import N_BINS, Steps
+from simnet.acoustics.stage import Stage
+from simnet.scenario import Calibration, Noise, Placement, Region, Room, Scenario, Talker
+from simnet.trials import Score, prints_of, trained
+
+
+def evidence_of(prints):
+    heard = Heard.of_takes(prints)
+    return evidence(heard, Habits.of(heard))
+
+
+def test_evidence_peaks_at_the_true_delay(free):
+    curves = facing.any_facing(evidence_of(free.prints()) @ facing.terms(facing.FACINGS).T)
+    misses = RANGES[curves.argmax(axis=-1)] - range_differences(free.grid, free.pairs)
+    assert np.abs(misses).max() < 0.006
+
+
+def test_swapped_channels_mirror_the_evidence(free):
+    prints = free.prints()
+    swapped = replace(prints, cross=prints.cross.conj(), keen_cross=prints.keen_cross.conj())
+    np.testing.assert_allclose(
+        evidence_of(swapped), evidence_of(prints)[:, :, ::-1] * facing.MIRROR, atol=1e-3
+    )
+
+
+def test_a_very_long_take_counts_no_more_than_a_long_one(free):
+    prints, sums = free.prints(), ("cross", "weight", "keen_cross", "keen_weight")
+    long, longer = (replace(prints, **{name: k * getattr(prints, name) for name in sums}) for k in (2, 200))
+    np.testing.assert_allclose(evidence_of(longer), evidence_of(long), atol=1e-3)
+
+
+def test_interpolation_finds_any_range_difference():
+    ranges = np.random.default_rng(0).uniform(-0.5, 0.5, 100)
+    below, shares = between(ranges)
+    np.testing.assert_allclose(RANGES[below] + shares * np.diff(RANGES)[below], ranges, atol=1e-4)
+
+
+def test_pose_slopes_match_finite_differences(free):
+    pose, points = pose_of(free.pairs[1]), free.rng.uniform(0, 2, (5, 3))
+    expected = approx_fprime(pose, pose_ranges, 1e-7, points)
+    np.testing.assert_allclose(pose_slopes(pose, points), expected, atol=1e-5)
+
+
+def test_a_deaf_node_keeps_the_steps_in_which_the_others_hear_speech_begin():
+    def steps(sizes, phases):
+        weight, blank = np.tile(np.float32(sizes)[:, None], N_BINS), np.zeros(len(sizes), np.float32)
+        return Steps(weight * np.complex64(phases)[:, None], weight, blank, blank + 1, blank)
+
+    facing_it, behind = steps([2, 0.1, 0.1], [1, 1, 1]), steps([0.5] * 4, [1j, 1, 1, 1])
+    cross, weight = keen_sums([facing_it, behind])
+    own, shared = (cross / weight)[1].mean(axis=-1)
+    assert own == pytest.approx(0.75 + 0.25j) and shared == pytest.approx(1j, abs=0.06)
+
+
+def test_a_take_that_few_nodes_heard_gets_a_wide_radius(free, free_model):
+    whole = free.prints([(0.8, 1.2)])
+    lone = replace(whole, **{name: getattr(whole, name).copy() for name in HEARD_FIELDS})
+    for name in HEARD_FIELDS:
+        getattr(lone, name)[:, 1:] = 0
+    sure, unsure = (free_model.locate(prints, "direct")[0] for prints in (whole, lone))
+    assert np.linalg.norm(sure.position - (0.8, 1.2)) < 0.04
+    assert unsure.radius95 > 4 * sure.radius95
+
+
+def test_azimuth_labels_are_refused_with_a_remedy(free):
+    prints = replace(free.prints(), columns=("azimuth",), labels=np.linspace(-60, 60, 25)[:, None])
+    with pytest.raises(RoomprintError, match="--method field"):
+        Model(prints).section("direct")
+
+
+def test_a_talker_who_faces_anywhere_is_found_beside_a_machine():
+    stage = Stage(
+        Scenario(
+            seed=5000,  # no room that the network was trained in
+            room=Room(size=(6.0, 5.0, 2.8), t60=0.4),
+            region=Region(low=(2.0, 1.5), high=(4.0, 3.5)),
+            placement=Placement(count=4, heights=(1.0, 2.2), max_tilt_deg=15),
+            talker=Talker(directivity="cardioid"),
+            noise=(Noise(position=(0.4, 0.4, 0.9), snr_db=12),),
+            calibration=Calibration(unlabelled=0, seconds=2),
+        )
+    )
+    model, (tests, truth) = trained(stage), prints_of(stage, stage.test_takes(16, 2))
+    default, mmgp = (Score.of(model.locate(tests, method), truth) for method in (None, "mmgp"))
+    assert default.rmse < 0.5 * mmgp.rmse and default.coverage > 80
+    found = model.section("direct")["pairs"]
+    assert np.median(np.linalg.norm((found - stage.pairs).mean(axis=1)[:, :2], axis=1)) < 0.5
+    assert np.median(np.linalg.norm(found[:, 1] - found[:, 0], axis=1)) == pytest.approx(0.2, rel=0.12)
