@@ -9,7 +9,7 @@ from simnet.acoustics.stage import Stage
 from simnet.figure import Figure, Options
 from simnet.trials import Score, honesty, prints_of, trained
 
-RIVALS = ("field", "mmgp", "srp-phat", "kernel-product")
+RIVALS = ("field", "mmgp", "direct", "srp-phat", "kernel-product")
 
 
 def run(options: Options) -> Iterator[Figure]:
