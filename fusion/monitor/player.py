@@ -5,7 +5,6 @@ import math
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,6 +24,7 @@ from fusion.monitor.truth import Truth
 from fusion.site.folder import Site
 from fusion.site.settings import Settings
 from node.errors import RoomprintError
+from node.process import run_until_signalled
 from node.step import STEP_S
 
 RUN_UP_S = 30.0  # played unseen before a seek's target, so that the zones know who is in them
@@ -135,5 +135,5 @@ def show(replayed: Iterable[tuple[Tick, Tracking | None]], site: Site | None, li
         finally:
             reel.stop.set()
 
-    with tempfile.TemporaryDirectory() as scratch, suppress(KeyboardInterrupt):
-        asyncio.run(serve(site.path if site else Path(scratch)))
+    with tempfile.TemporaryDirectory() as scratch:
+        run_until_signalled(serve(site.path if site else Path(scratch)))
