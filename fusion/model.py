@@ -73,11 +73,14 @@ class Model:
         method = method or self.report.localiser
         fixes = methods.localiser(method).locate(self, prints)
         n_dims = max(1, int(np.count_nonzero(np.ptp(self.prints.known, axis=0))))
-        factor = radius_factor(self.held_out_errors(method), self.section(method)["held_out_spreads"], n_dims)
-        radii, outside = np.maximum(factor * fixes.spreads, fixes.least_radii), fixes.outside
+        held_out_spreads = self.section(method)["held_out_spreads"]
+        factor = radius_factor(self.held_out_errors(method), held_out_spreads, n_dims)
+        # However clear a take is, it shares the model's own error.
+        spreads = np.maximum(fixes.spreads, np.median(held_out_spreads))
+        radii, outside = np.maximum(factor * spreads, fixes.least_radii), fixes.outside
         if outside is None and "field" in self.sections:
-            # The other methods place every sound among the labels. The field can see past them.
-            beyond = methods.localiser("field").locate(self, prints)
+            # The other methods place every sound among the labels. The blend can see past them.
+            beyond = methods.localiser("blend").locate(self, prints)
             outside, apart = beyond.outside, np.linalg.norm(beyond.positions - fixes.positions, axis=1)
             radii = radii if outside is None else radii + outside * (apart + beyond.least_radii)
         flags = np.zeros(len(prints), bool) if outside is None else outside

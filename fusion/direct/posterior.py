@@ -1,21 +1,39 @@
 """Where each take was made: the nodes' evidence over a grid, with one facing for all of them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fusion.direct import facing
 from fusion.direct.evidence import TRUST, between
+from fusion.field.search import REACH
 from fusion.field.space import OUTSIDE, Space
 from fusion.geometry import range_differences
 from node.arrays import Floats
 
-CELL, MOST_CELLS = 0.05, 10_000
+CELL, FAR_CELL, MOST_CELLS = 0.05, 0.1, 10_000
 EDGE, BEYOND_COST = 0.1, 4.0  # the prior falls beyond the labels as a Gaussian this wide, but no further
 _VALUES_AT_ONCE = 2_000_000
 
 
-def posterior(evidence: Floats, pairs: Floats, space: Space) -> tuple[Floats, Floats]:
-    """Its mean, (n, n_dims), and its RMS radius, (n,). The field answers for what lies outside."""
-    grid = space.grid(OUTSIDE, CELL, MOST_CELLS).reshape(-1, space.n_dims)
+class Posterior(NamedTuple):
+    """means: (n, n_dims). spreads: (n,), RMS radii. log_masses: (n,), comparable between parts of a room."""
+
+    means: Floats
+    spreads: Floats
+    log_masses: Floats
+
+
+def posterior(evidence: Floats, pairs: Floats, space: Space, *, outside: bool = False) -> Posterior:
+    """Given that the talker is in the region, or that they are `outside` it."""
+    reach, cell = (REACH, FAR_CELL) if outside else (OUTSIDE, CELL)
+    shaped = space.grid(reach, cell, MOST_CELLS)
+    grid = shaped.reshape(-1, space.n_dims)
+    volume = np.prod(np.ptp(grid, axis=0) / (np.array(shaped.shape[:-1]) - 1))
+    grid = grid[space.is_outside(grid) == outside]
+    if not len(grid):  # labels that differ in height alone
+        zeros = np.zeros(len(evidence))
+        return Posterior(zeros[:, None], zeros, zeros - np.inf)
     logs = np.hstack(
         [
             _log_likelihoods(evidence, pairs, space.positions(points))
@@ -23,10 +41,12 @@ def posterior(evidence: Floats, pairs: Floats, space: Space) -> tuple[Floats, Fl
         ]
     )
     logs = logs - np.minimum(np.square(space.beyond(grid) / EDGE) / 2, BEYOND_COST)
-    masses = np.exp(logs - logs.max(axis=1, keepdims=True))
-    masses /= masses.sum(axis=1, keepdims=True)
-    means = masses @ grid
-    return means, np.sqrt(masses @ np.square(grid).sum(axis=1) - np.square(means).sum(axis=1) + CELL**2 / 6)
+    tops = logs.max(axis=1)
+    masses = np.exp(logs - tops[:, None])
+    totals = masses.sum(axis=1)
+    means = masses @ grid / totals[:, None]
+    variances = masses @ np.square(grid).sum(axis=1) / totals - np.square(means).sum(axis=1)
+    return Posterior(means, np.sqrt(variances + cell**2 / 6), tops + np.log(totals * volume))
 
 
 def _log_likelihoods(evidence: Floats, pairs: Floats, positions: Floats) -> Floats:

@@ -68,12 +68,12 @@ def fit(model: Model) -> Section:
 
 def locate(model: Model, prints: Prints) -> Fixes:
     each = [methods.localiser(name).locate(model, prints) for name in members(model)]
-    field = each[0]
+    section = model.section("blend")
     mixed = _fixes(
-        np.array([one.positions for one in each]),
-        np.array([one.spreads for one in each]),
-        model.section("blend"),
+        np.array([one.positions for one in each]), np.array([one.spreads for one in each]), section
     )
-    assert field.outside is not None
-    positions = np.where(field.outside[:, None], field.positions, mixed.positions)
-    return replace(field, positions=positions, spreads=mixed.spreads)
+    # MMGP cannot see past the labels. Of the others, the one that the takes bore out best says who is there.
+    judge = each[np.argmax(section["shares"] * [one.outside is not None for one in each])]
+    assert judge.outside is not None
+    positions = np.where(judge.outside[:, None], judge.positions, mixed.positions)
+    return replace(judge, positions=positions, spreads=mixed.spreads)

@@ -4,6 +4,7 @@ It learns only the pairs' poses from the room, so a talker who faces another way
 """
 
 import numpy as np
+from scipy.special import expit
 
 from fusion.direct.cues import Habits, Heard
 from fusion.direct.evidence import evidence
@@ -19,6 +20,9 @@ from fusion.validation import place_folds
 from node.errors import RoomprintError
 
 VERSION = 1
+OUTSIDE_COST = 3.0  # in log-probability: most speech comes from the region, and most machines do not
+FLAGGED = 0.01  # the chance at which a take is flagged, as that does less harm than moving it there
+FAR_RADIUS, BEYOND_RADIUS = 1.7, 0.3  # times the spread, and m more: out there, the poses are untested
 
 
 def fit(model: Model) -> Section:
@@ -36,7 +40,7 @@ def fit(model: Model) -> Section:
     for fold in place_folds(labels, FOLDS):
         # With few labels, a start that has heard the fold would flatter it.
         without = find_pairs(heard[~fold], labels[~fold], model.pair_width, pairs, len(labels) <= FEW_LABELS)
-        points[fold], spreads[fold] = posterior(heard[fold], without, space)
+        points[fold], spreads[fold], _ = posterior(heard[fold], without, space)
     return {
         "pairs": pairs,
         "usual": habits.usual,
@@ -49,5 +53,12 @@ def fit(model: Model) -> Section:
 def locate(model: Model, prints: Prints) -> Fixes:
     section, space = model.section("direct"), Space(model.prints.known, model.columns)
     heard = evidence(Heard.of_takes(prints), Habits(section["usual"], section["standing"]))
-    points, spreads = posterior(heard, section["pairs"], space)
-    return Fixes(space.positions(points), spreads)
+    near, far = (posterior(heard, section["pairs"], space, outside=side) for side in (False, True))
+    chances = expit(far.log_masses - near.log_masses - OUTSIDE_COST)
+    outside, way = chances > FLAGGED, far.means - near.means
+    return Fixes(
+        space.positions(near.means + (outside * chances)[:, None] * way),
+        near.spreads,
+        outside,
+        outside * ((1 - chances) * np.linalg.norm(way, axis=1) + FAR_RADIUS * far.spreads + BEYOND_RADIUS),
+    )

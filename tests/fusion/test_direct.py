@@ -12,6 +12,7 @@ from fusion.geometry import range_differences
 from fusion.model import Model
 from fusion.pose import pose_of, pose_ranges, pose_slopes
 from fusion.prints import HEARD_FIELDS
+from fusion.take import Take
 from node.errors import RoomprintError
 from node.step import N_BINS, Steps
 from simnet.acoustics.stage import Stage
@@ -77,6 +78,13 @@ def test_a_take_that_few_nodes_heard_gets_a_wide_radius(free, free_model):
     assert unsure.radius95 > 4 * sure.radius95
 
 
+def test_labels_that_differ_in_height_alone_have_no_outside(free):
+    prints = free.prints()
+    labels = np.column_stack([np.ones((25, 2)), np.linspace(0.5, 2, 25)])
+    estimates = Model(replace(prints, columns=("x", "y", "z"), labels=labels)).locate(prints, "direct")
+    assert all(np.isfinite(e.position).all() and not e.outside for e in estimates)
+
+
 def test_azimuth_labels_are_refused_with_a_remedy(free):
     prints = replace(free.prints(), columns=("azimuth",), labels=np.linspace(-60, 60, 25)[:, None])
     with pytest.raises(RoomprintError, match="--method field"):
@@ -98,6 +106,12 @@ def test_a_talker_who_faces_anywhere_is_found_beside_a_machine():
     model, (tests, truth) = trained(stage), prints_of(stage, stage.test_takes(16, 2))
     default, mmgp = (Score.of(model.locate(tests, method), truth) for method in (None, "mmgp"))
     assert default.rmse < 0.5 * mmgp.rmse and default.coverage > 80
+    rng, spots = np.random.default_rng(0), [(x, y, 1.5) for x in (1, 5) for y in (1.6, 2.2, 2.8, 3.4)]
+    sounds = (
+        stage.take(np.array(spot), stage.test_voices.say(2, rng), rng, rng.uniform(0, 360)) for spot in spots
+    )
+    strangers = model.prints_of(Take.from_audio("stranger", sound, stage.names) for sound in sounds)
+    assert Score.of(model.locate(strangers), np.array(spots)).outside.sum() >= 7 and not default.outside.any()
     found = model.section("direct")["pairs"]
     assert np.median(np.linalg.norm((found - stage.pairs).mean(axis=1)[:, :2], axis=1)) < 0.5
     assert np.median(np.linalg.norm(found[:, 1] - found[:, 0], axis=1)) == pytest.approx(0.2, rel=0.12)
