@@ -1,10 +1,12 @@
 """Fitting the field to takes, and scoring it on places that it has not heard."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fusion.adjustment import adjust
+from fusion.estimate import Fixes
 from fusion.field.paths import Paths
 from fusion.field.search import Found, search
 from fusion.field.sound_field import SoundField, saturated
@@ -69,18 +71,29 @@ def surveyed(
     return Paths(space, adjusted.pairs), replace(prints, labels=labels)
 
 
-def self_labelled(field: SoundField, paths: Paths, prints: Prints) -> Prints:
-    """With a guess for each unlabelled take of speech that the field places inside the region with
-    confidence."""
+def self_labelled(
+    field: SoundField, paths: Paths, prints: Prints, witness: Callable[[Prints], Fixes] | None
+) -> Prints:
+    """With a guess for each unlabelled take of speech that is placed inside the region with confidence.
+
+    witness: a second opinion, whose spreads are RMS errors in metres.
+    """
     wanting = np.flatnonzero(~prints.labelled & ~prints.guessed & (prints.speech_s > SPOKEN_S))
     wanting = _spread_over(wanting, MOST_ANCHORS)
     if not len(wanting):
         return prints
     found = search(field, paths, prints.cross[wanting], prints.weight[wanting])
-    sure = (found.spreads < CONFIDENT * np.median(found.spreads)) & (found.fits > GOOD_FIT)
-    sure &= ~paths.space.is_outside(found.points)
+    points, spreads = found.points, found.spreads
+    sure = (found.fits > GOOD_FIT) & ~paths.space.is_outside(points)
+    if witness:
+        other = witness(prints.select(wanting))
+        shares = spreads**2 / (spreads**2 + other.spreads**2)
+        points = points + shares[:, None] * (paths.space.points(other.positions) - points)
+        spreads = np.sqrt(shares) * other.spreads
+        sure = np.where(shares > 0.5, np.logical_not(other.outside), sure)
+    sure &= spreads < CONFIDENT * np.median(spreads)
     guesses = prints.guesses.copy()
-    guesses[wanting[sure]] = paths.space.positions(found.points[sure])
+    guesses[wanting[sure]] = paths.space.positions(points[sure])
     return replace(prints, guesses=guesses)
 
 

@@ -1,11 +1,12 @@
 """The learned sound field, as a localiser and a tracker. `fusion.field` holds its parts.
 
-Unlabelled speech, placed by the field itself, teaches it the echoes between the labels. That helps a
-tracker, which gets this richer field if it validates. It does nothing for whole takes, whose error is the
-field's own bias, so they are placed with the labels alone.
+Unlabelled speech, placed by the field and by `direct`, teaches it the echoes between the labels. That helps a
+tracker, which gets this richer field if it validates. Whole takes are placed with the labels alone, so that
+the field's errors stay apart from those of `direct`.
 """
 
 from dataclasses import asdict, fields, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from fusion.field.search import Found, search
 from fusion.field.sound_field import SoundField
 from fusion.field.space import Space
 from fusion.field.tracker import FieldTracker
-from fusion.methods import Section
+from fusion.methods import Section, direct
 from fusion.model import Model
 from fusion.prints import Prints
 from fusion.validation import rmse
@@ -30,7 +31,8 @@ TOLERATED_M = 0.02  # of extra static error, in a field that explains more and s
 def fit(model: Model) -> Section:
     space = Space(model.prints.known, model.columns)
     paths, prints = surveyed(space, model.prints, model.pairs, model.pair_width)
-    prints = self_labelled(fit_field(paths, essential(prints)), paths, prints)
+    witness = None if space.is_arc else partial(_by_direct_sound, model)
+    prints = self_labelled(fit_field(paths, essential(prints)), paths, prints, witness)
     unadjusted = replace(model.prints, guesses=prints.guesses)
     trials = held_out(space, unadjusted, paths.table, model.pair_width)
     plain, rich = (rmse(trial.found.points, space.points(model.prints.known)) for trial in trials)
@@ -45,6 +47,13 @@ def fit(model: Model) -> Section:
         "held_out": fixes.positions,
         "held_out_spreads": fixes.spreads,
     }
+
+
+def _by_direct_sound(model: Model, prints: Prints) -> Fixes:
+    """Its spreads hold whatever error the held-out takes showed beyond their own."""
+    fixes, claimed = direct.locate(model, prints), model.section("direct")["held_out_spreads"]
+    unclaimed = max(np.mean(model.held_out_errors("direct") ** 2 - claimed**2), 0)
+    return replace(fixes, spreads=np.sqrt(fixes.spreads**2 + unclaimed))
 
 
 def parts(model: Model, *, tracking: bool = False) -> tuple[SoundField, Paths]:
