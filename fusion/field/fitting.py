@@ -90,7 +90,8 @@ def self_labelled(
         shares = spreads**2 / (spreads**2 + other.spreads**2)
         points = points + shares[:, None] * (paths.space.points(other.positions) - points)
         spreads = np.sqrt(shares) * other.spreads
-        sure = np.where(shares > 0.5, np.logical_not(other.outside), sure)
+        assert other.outside is not None
+        sure = np.where(shares > 0.5, ~other.outside, sure)
     sure &= spreads < CONFIDENT * np.median(spreads)
     guesses = prints.guesses.copy()
     guesses[wanting[sure]] = paths.space.positions(points[sure])
