@@ -92,13 +92,13 @@ class Model:
     def tracker(self, method: str | None = None) -> Tracker:
         """A new tracker. Making one can take a second; its `update` is fast."""
         from fusion.field.border import Bordered
-        from fusion.methods.field import parts
+        from fusion.methods.field import parts, sentry
 
         method = method or self.report.tracker
         tracker = methods.tracker_maker(method).tracker(self)
         if method == "field" or "field" not in self.sections:
             return tracker
-        return Bordered(tracker, *parts(self), self.nodes)
+        return Bordered(tracker, *parts(self), self.nodes, sentry(self))
 
     def slice_for(self, node: str) -> ModelSlice:
         """What a node of this model needs for its kernel rows."""

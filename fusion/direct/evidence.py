@@ -13,7 +13,7 @@ import numpy as np
 from fusion.direct import cues, facing
 from fusion.direct.cues import Habits, Heard
 from fusion.geometry import SPEED_OF_SOUND
-from node.arrays import Floats, Ints
+from node.arrays import Complexes, Floats, Ints
 from node.step import MAX_TDOA_S
 
 WEIGHTS_FILE = Path(__file__).with_name("evidence.npz")
@@ -60,16 +60,21 @@ def trained_network() -> Network:
 
 def evidence(heard: Heard, habits: Habits) -> Floats:
     """(n, n_nodes, len(RANGES), N_TERMS); zero where a node is absent."""
-    network, about = trained_network(), cues.take_cues(heard, habits)
+    about = cues.take_cues(heard, habits)
     result = np.zeros((*heard.present.shape, len(RANGES), facing.N_TERMS), np.float32)
     for m, present in enumerate(heard.present.T):
         takes = np.flatnonzero(present)
         for first in range(0, len(takes), _TAKES_AT_ONCE):
             some = takes[first : first + _TAKES_AT_ONCE]
-            turned = cues.delay_cues(heard.prints[some, m], habits.usual[m], RANGES)
-            plain, mirrored = (network.layers(x, about[some, m])[-1] for x in (turned, turned * cues.MIRROR))
-            result[some, m] = (plain + mirrored * facing.MIRROR).reshape(len(some), len(RANGES), -1) / 2
+            result[some, m] = node_evidence(heard.prints[some, m], about[some, m], habits.usual[m], RANGES)
     return result
+
+
+def node_evidence(prints: Complexes, about: Floats, usual: Complexes, ranges: Floats) -> Floats:
+    """(n, len(ranges), N_TERMS). about: the node's `take_cues`. The rest are as for `delay_cues`."""
+    turned = cues.delay_cues(prints, usual, ranges)
+    plain, mirrored = (trained_network().layers(x, about)[-1] for x in (turned, turned * cues.MIRROR))
+    return np.asarray((plain + mirrored * facing.MIRROR).reshape(len(prints), len(ranges), -1) / 2)
 
 
 def between(ranges: Floats) -> tuple[Ints, Floats]:

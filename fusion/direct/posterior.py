@@ -40,13 +40,17 @@ def posterior(evidence: Floats, pairs: Floats, space: Space, *, outside: bool = 
             for points in np.array_split(grid, 1 + len(grid) * evidence[:, :, 0].size // _VALUES_AT_ONCE)
         ]
     )
-    logs = logs - np.minimum(np.square(space.beyond(grid) / EDGE) / 2, BEYOND_COST)
+    logs = logs + log_prior(space, grid)
     tops = logs.max(axis=1)
     masses = np.exp(logs - tops[:, None])
     totals = masses.sum(axis=1)
     means = masses @ grid / totals[:, None]
     variances = masses @ np.square(grid).sum(axis=1) / totals - np.square(means).sum(axis=1)
     return Posterior(means, np.sqrt(variances + cell**2 / 6), tops + np.log(totals * volume))
+
+
+def log_prior(space: Space, points: Floats) -> Floats:
+    return np.asarray(-np.minimum(np.square(space.beyond(points) / EDGE) / 2, BEYOND_COST))
 
 
 def _log_likelihoods(evidence: Floats, pairs: Floats, positions: Floats) -> Floats:

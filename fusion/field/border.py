@@ -5,22 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from fusion.direct.sentry import Sentry, few_nodes
 from fusion.estimate import Estimate, Tracker
 from fusion.field.paths import Paths
 from fusion.field.sound_field import SoundField
 from fusion.field.tracker import FieldTracker
 from node.step import Step
 
-MOST_NODES = 8  # enough to see a border, and the cost then does not grow with the network
-
 
 class Bordered:
     """A tracker, with a field tracker beside it that can follow a talker out of the region."""
 
-    def __init__(self, tracker: Tracker, field: SoundField, paths: Paths, nodes: Sequence[str]) -> None:
-        some = np.linspace(0, len(nodes) - 1, min(len(nodes), MOST_NODES)).astype(int)
+    def __init__(
+        self, tracker: Tracker, field: SoundField, paths: Paths, nodes: Sequence[str], sentry: Sentry | None
+    ) -> None:
+        some = few_nodes(len(nodes))
         self._tracker = tracker
-        self._guard = FieldTracker(field.of_nodes(some), paths.of_nodes(some), [nodes[m] for m in some], 0.0)
+        self._guard = FieldTracker(
+            field.of_nodes(some), paths.of_nodes(some), [nodes[m] for m in some], 0.0, sentry
+        )
 
     def update(self, steps: Mapping[str, Step]) -> Estimate:
         estimate, guard = self._tracker.update(steps), self._guard.update(steps)

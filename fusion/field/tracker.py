@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusion.activity import is_speech
+from fusion.direct.sentry import Sentry
 from fusion.estimate import Estimate, LikelihoodMap
 from fusion.field.lookout import Lookout, Sighting
 from fusion.field.motion import Follower
@@ -43,15 +44,23 @@ class Moment:
     overlap: bool
     doubt: float  # m², added to the state's variance while another place fits better
     late_steps: int = 0  # at a jump, how long the talker who was left had been unheard
+    stranger: Floats | None = None  # where the sentry hears a voice outside
 
 
 class FieldTracker:
     """error: the field's held-out RMS error in metres, which no amount of listening averages away."""
 
-    def __init__(self, field: SoundField, paths: Paths, nodes: Sequence[str], error: float) -> None:
+    def __init__(
+        self,
+        field: SoundField,
+        paths: Paths,
+        nodes: Sequence[str],
+        error: float,
+        sentry: Sentry | None = None,
+    ) -> None:
         self._paths, self._space, self._nodes, self._error = paths, paths.space, nodes, error
         self._likelihood, self._lookout = LocalLikelihood(field), Lookout(field, paths)
-        self._follower = Follower(paths.space)
+        self._follower, self._sentry = Follower(paths.space), sentry
         self._held: deque[tuple[Complexes, Floats]] = deque(maxlen=HELD_STEPS + 1)
         self._mask, self._turns = NoiseMask(field.usual), Turns()
         self._paused, self._doubt = 0, 0.0
@@ -88,7 +97,12 @@ class FieldTracker:
             if len(self._held) > HELD_STEPS:
                 self._mask.learn(*self._held[0])
         overlap = active and self._turns.overlap
-        return Moment(predicted, link, self._follower.state, active, overlap, self._doubt, late_steps)
+        if self._sentry:
+            self._sentry.hear(steps, active)
+        stranger = self._sentry.stranger if self._sentry else None
+        return Moment(
+            predicted, link, self._follower.state, active, overlap, self._doubt, late_steps, stranger
+        )
 
     def estimate(self, moment: Moment) -> Estimate:
         n, space = self._space.n_dims, self._space
@@ -96,8 +110,12 @@ class FieldTracker:
         beyond = float(space.beyond(point))
         variance = moment.state.covariance[:n, :n].trace() + self._error**2 + moment.doubt
         radius = radius95(variance + (0.3 * beyond) ** 2, n) / space.metres_per_unit
-        outside = moment.active and beyond > space.outside
-        return Estimate(space.positions(point), radius, moment.active, outside, moment.overlap)
+        outside = beyond > space.outside
+        if moment.stranger is not None and not outside:
+            outside, radius = True, radius + float(np.linalg.norm(moment.stranger - point))
+        return Estimate(
+            space.positions(point), radius, moment.active, moment.active and outside, moment.overlap
+        )
 
     def likelihood_map(self) -> LikelihoodMap | None:
         space, grid = self._space, self._lookout.grid

@@ -10,6 +10,8 @@ from functools import partial
 
 import numpy as np
 
+from fusion.direct.cues import Habits
+from fusion.direct.sentry import Sentry
 from fusion.estimate import Fixes
 from fusion.field.fitting import EXTRAPOLATION, essential, fit_field, held_out, self_labelled, surveyed
 from fusion.field.paths import Paths
@@ -71,7 +73,18 @@ def locate(model: Model, prints: Prints) -> Fixes:
 def tracker(model: Model) -> FieldTracker:
     field, paths = parts(model, tracking=True)
     error = float(np.sqrt(np.mean(model.held_out_errors("field") ** 2))) * paths.space.metres_per_unit
-    return FieldTracker(field, paths, model.nodes, error)
+    return FieldTracker(field, paths, model.nodes, error, sentry(model))
+
+
+def sentry(model: Model) -> Sentry | None:
+    """Only where the direct sound places takes better than the field does."""
+    if model.columns == ("azimuth",):
+        return None
+    section, labels = model.section("direct"), model.prints.known
+    if rmse(section["held_out"], labels) > rmse(model.section("field")["held_out"], labels):
+        return None
+    habits = Habits(section["usual"], section["standing"])
+    return Sentry(model.nodes, section["pairs"], habits, Space(labels, model.columns))
 
 
 def _fixes(space: Space, found: Found) -> Fixes:

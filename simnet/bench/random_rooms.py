@@ -5,10 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
+from fusion.offline import track
 from fusion.take import Take
+from node.step import RATE
 from simnet import layouts
-from simnet.acoustics.stage import Stage
+from simnet.acoustics.stage import Stage, Walk
 from simnet.figure import Figure, Options
+from simnet.scenario import Talker
 from simnet.trials import Score, honesty, prints_of, score_walk, trained
 
 RIVALS = ("field", "mmgp", "direct", "srp-phat", "kernel-product")
@@ -18,7 +21,8 @@ WALL_GAP = 0.5
 
 def run(options: Options) -> Iterator[Figure]:
     count, scores, errors = 2 if options.quick else 20, [], []
-    walking, caught = [], []
+    walking: list[Score] = []
+    caught: dict[str, list[bool]] = {"takes": [], "steps": []}
     for seed in range(options.seed * 100, options.seed * 100 + count):
         stage = Stage(layouts.random_room(options.data, seed))
         model, (tests, truth) = (
@@ -28,8 +32,10 @@ def run(options: Options) -> Iterator[Figure]:
         scores.append(Score.of(model.locate(tests), truth))
         errors.append([Score.of(model.locate(tests, method), truth).rmse for method in RIVALS])
         walking.append(score_walk(model, stage.walk(WALKER)))
-        if strangers := list(_strangers(stage)):
-            caught += [estimate.outside for estimate in model.locate(model.prints_of(strangers))]
+        for walk in _strangers(stage, 2 if options.quick else 4):
+            take = Take.from_audio("stranger", walk.audio[: 3 * RATE], stage.names)
+            caught["takes"].append(model.locate(model.prints_of([take]))[0].outside)
+            caught["steps"] += [step.outside for step in track(model, [walk.audio]) if step.active]
         pairs = f"{len(stage.nodes)} pairs of {1000 * stage.nodes[0].spacing:.0f} mm"
         name = (
             f"T60 {stage.t60:.2f} s, {pairs}: default (mmgp {errors[-1][1]:.2f}, best {min(errors[-1]):.2f})"
@@ -46,16 +52,22 @@ def run(options: Options) -> Iterator[Figure]:
     pooled = Score.pooled(scores)
     yield from honesty("all rooms", pooled)
     yield Figure("all rooms: flagged outside", 100 * pooled.outside.mean(), "%", at_most=2)
-    yield Figure("all rooms: takes from 1 m outside flagged", 100 * float(np.mean(caught)), "%", at_least=90)
+    for kind, flags in caught.items():
+        yield Figure(
+            f"all rooms: {kind} from 1 m outside flagged", 100 * float(np.mean(flags)), "%", at_least=90
+        )
     yield Figure("walking: median error", float(np.median([score.rmse for score in walking])), "m")
-    yield from honesty("walking", Score.pooled(walking))
+    pooled = Score.pooled(walking)
+    yield from honesty("walking", pooled)
+    yield Figure("walking: flagged outside", 100 * pooled.outside.mean(), "%", at_most=2)
 
 
-def _strangers(stage: Stage) -> Iterator[Take]:
-    """Round the region, wherever the room has space. They face at random."""
+def _strangers(stage: Stage, most: int) -> Iterator[Walk]:
+    """They stand round the region, wherever the room has space, and face at random."""
     scenario, rng = stage.scenario, np.random.default_rng(stage.scenario.seed)
-    spots = np.array([spot for a in (0.1, 1, 1.9) for spot in ((-1, a), (3, a), (a, -1), (a, 3))])
-    for spot in spots + scenario.region.low:
-        if (spot > WALL_GAP).all() and (spot + WALL_GAP < scenario.room.size[:2]).all():
-            audio = stage.take(np.append(spot, 1.5), stage.test_voices.say(3, rng), rng, rng.uniform(0, 360))
-            yield Take.from_audio("stranger", audio, stage.names)
+    offsets = np.array([spot for a in (0.1, 1, 1.9) for spot in ((-1, a), (3, a), (a, -1), (a, 3))])
+    spots = rng.permutation(offsets + scenario.region.low)
+    roomy = (np.minimum(spots, scenario.room.size[:2] - spots) > WALL_GAP).all(axis=1)
+    for trial, (x, y) in enumerate(spots[roomy][:most].tolist()):
+        talker = Talker(path=((x, y),), seconds=8, directivity="cardioid", facing_deg=rng.uniform(-180, 180))
+        yield stage.walk(talker, trial=trial)

@@ -10,6 +10,7 @@ from fusion.direct.evidence import RANGES, between, evidence
 from fusion.direct.sums import keen_sums
 from fusion.geometry import range_differences
 from fusion.model import Model
+from fusion.offline import track
 from fusion.pose import pose_of, pose_ranges, pose_slopes
 from fusion.prints import HEARD_FIELDS
 from fusion.take import Take
@@ -91,7 +92,8 @@ def test_azimuth_labels_are_refused_with_a_remedy(free):
         Model(prints).section("direct")
 
 
-def test_a_talker_who_faces_anywhere_is_found_beside_a_machine():
+@pytest.fixture(scope="module")
+def hard_room():
     stage = Stage(
         Scenario(
             seed=5000,  # no room that the network was trained in
@@ -103,15 +105,38 @@ def test_a_talker_who_faces_anywhere_is_found_beside_a_machine():
             calibration=Calibration(unlabelled=0, seconds=2),
         )
     )
-    model, (tests, truth) = trained(stage), prints_of(stage, stage.test_takes(16, 2))
+    return stage, trained(stage)
+
+
+def test_a_talker_who_faces_anywhere_is_found_beside_a_machine(hard_room):
+    stage, model = hard_room
+    tests, truth = prints_of(stage, stage.test_takes(16, 2))
     default, mmgp = (Score.of(model.locate(tests, method), truth) for method in (None, "mmgp"))
-    assert default.rmse < 0.5 * mmgp.rmse and default.coverage > 80
-    rng, spots = np.random.default_rng(0), [(x, y, 1.5) for x in (1, 5) for y in (1.6, 2.2, 2.8, 3.4)]
-    sounds = (
-        stage.take(np.array(spot), stage.test_voices.say(2, rng), rng, rng.uniform(0, 360)) for spot in spots
-    )
-    strangers = model.prints_of(Take.from_audio("stranger", sound, stage.names) for sound in sounds)
-    assert Score.of(model.locate(strangers), np.array(spots)).outside.sum() >= 7 and not default.outside.any()
+    assert default.rmse < 0.5 * mmgp.rmse and default.coverage > 80 and not default.outside.any()
     found = model.section("direct")["pairs"]
     assert np.median(np.linalg.norm((found - stage.pairs).mean(axis=1)[:, :2], axis=1)) < 0.5
     assert np.median(np.linalg.norm(found[:, 1] - found[:, 0], axis=1)) == pytest.approx(0.2, rel=0.12)
+
+
+def test_takes_from_outside_are_flagged_whichever_way_the_talker_faces(hard_room):
+    (stage, model), rng = hard_room, np.random.default_rng(0)
+    spots = np.array([(x, y, 1.5) for x in (1, 5) for y in (1.6, 2.2, 2.8, 3.4)])
+    sounds = (stage.take(spot, stage.test_voices.say(2, rng), rng, rng.uniform(0, 360)) for spot in spots)
+    strangers = model.prints_of(Take.from_audio("stranger", sound, stage.names) for sound in sounds)
+    score = Score.of(model.locate(strangers), spots)
+    assert score.outside.sum() >= 7 and score.coverage > 80
+
+
+@pytest.mark.parametrize("method", ["field", "hybrid-ekf"])
+def test_the_sentry_flags_one_who_faces_the_wall_and_lets_the_next_talker_in(hard_room, method):
+    stage, model = hard_room
+    stranger, member = (
+        stage.walk(Talker(path=(spot,), seconds=4, directivity="cardioid", facing_deg=0)).audio
+        for spot in ((5, 3.4), (3, 2.5))
+    )
+    estimates = list(track(model, [stranger, member], method))
+    first, second = ([e for e in part[50:] if e.active] for part in np.array_split(estimates, 2))
+    assert (
+        np.mean([e.outside and np.linalg.norm(e.position[:2] - (5, 3.4)) < e.radius95 for e in first]) > 0.9
+    )
+    assert second and not any(e.outside for e in second)

@@ -1,0 +1,95 @@
+"""Noticing, while tracking, that the voice comes from outside the region.
+
+A step holds too little of a talker who faces away. So half seconds of speech update a belief over the room.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from fusion.direct import facing
+from fusion.direct.cues import Habits, Heard, take_cues
+from fusion.direct.evidence import TRUST, node_evidence
+from fusion.direct.posterior import log_prior
+from fusion.direct.sums import keen_sums
+from fusion.field.search import REACH
+from fusion.field.space import Space
+from fusion.geometry import range_differences
+from node.arrays import Floats, Ints
+from node.step import SILENT_STEP, Step, Steps
+
+MOST_NODES = 8  # enough to see a border, and the cost then does not grow with the network
+BLOCK_STEPS, LEAD_STEPS = 16, 4  # the lead holds the onset that woke the speech detector
+FORGETTING_STEPS = 45  # after a pause this long, the next voice may be anyone's
+CELL, MOST_CELLS, N_RANGES = 0.14, 4000, 80
+WALKS, STRIDE, JUMPS = (
+    0.5,
+    0.2,
+    0.01,
+)  # per block: the chance of a stride, its m, the chance of another talker
+
+
+def few_nodes(count: int) -> Ints:
+    return np.linspace(0, count - 1, min(count, MOST_NODES)).astype(int)
+
+
+class Sentry:
+    """stranger: the point outside from which the voice comes, or None if it is likelier inside."""
+
+    def __init__(self, nodes: Sequence[str], pairs: Floats, habits: Habits, space: Space) -> None:
+        some = few_nodes(len(nodes))
+        self._nodes, self._habits = (
+            [nodes[m] for m in some],
+            Habits(habits.usual[some], habits.standing[some]),
+        )
+        grid = space.grid(REACH, CELL, MOST_CELLS)
+        self._points, self._outside = grid.reshape(-1, space.n_dims), space.is_outside(grid).ravel()
+        cells = np.ptp(self._points, axis=0) / (np.array(grid.shape[:-1]) - 1)
+        self._stride = np.where(space.upright, 0, STRIDE / cells)
+        prior = np.exp(log_prior(space, grid))
+        self._belief = self._prior = prior / prior.sum()
+        positions = space.positions(self._points)
+        ranges = range_differences(positions, pairs[some]).T
+        low, high = ranges.min(axis=1, keepdims=True), ranges.max(axis=1, keepdims=True) + 1e-6
+        self._ranges = low + (high - low) * np.linspace(0, 1, N_RANGES)
+        self._nearest = np.rint((ranges - low) / (high - low) * (N_RANGES - 1)).astype(int)
+        terms = TRUST * facing.terms(facing.turns_from(positions, pairs[some]))
+        self._terms = np.ascontiguousarray(terms.transpose(1, 2, 3, 0))  # node, facing, term, point
+        self._block: deque[Mapping[str, Step]] = deque(maxlen=LEAD_STEPS + BLOCK_STEPS)
+        self._work: Iterator[None] = iter(())
+        self._count = self._paused = 0
+        self.stranger: Floats | None = None
+
+    def hear(self, steps: Mapping[str, Step], active: bool) -> None:
+        self._block.append(steps)
+        self._count += bool(active or self._count)
+        self._paused = 0 if active else self._paused + 1
+        if self._count == BLOCK_STEPS:
+            self._work, self._count = self._weigh(list(self._block)), 0
+            self._block.clear()
+        next(self._work, None)
+        if self._paused == FORGETTING_STEPS:
+            self._belief, self.stranger = self._prior, None
+
+    def _weigh(self, block: Sequence[Mapping[str, Step]]) -> Iterator[None]:
+        """One node per step, so that no step is late."""
+        each = [Steps.stack([steps.get(node, SILENT_STEP) for steps in block]) for node in self._nodes]
+        plain = (
+            np.array([own.cross.sum(axis=0) for own in each]),
+            np.array([own.weight.sum(axis=0) for own in each]),
+        )
+        heard = Heard.of(*(sums[None] for sums in (*plain, *keen_sums(each))))
+        about = take_cues(heard, self._habits)
+        logs = np.zeros((len(facing.FACINGS), len(self._points)), np.float32)
+        for m in np.flatnonzero(heard.present[0]):
+            yield
+            curves = node_evidence(heard.prints[:, m], about[:, m], self._habits.usual[m], self._ranges[m])
+            logs += np.einsum("ftp,tp->fp", self._terms[m], curves[0].T.take(self._nearest[m], axis=1))
+        likelihoods = np.exp(facing.LOG_PRIOR) @ np.exp(logs - logs.max())
+        moved = (1 - WALKS) * self._belief + WALKS * gaussian_filter(self._belief, self._stride)
+        belief = ((1 - JUMPS) * moved + JUMPS * self._prior) * likelihoods.reshape(moved.shape)
+        self._belief = belief / belief.sum()
+        masses = self._belief.ravel() * self._outside
+        self.stranger = masses @ self._points / masses.sum() if masses.sum() > 0.5 else None
