@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fusion import kalman
+from fusion.direct.sentry import BLOCK_STEPS
 from fusion.estimate import Estimate
 from fusion.field.tracker import Moment
 
@@ -17,22 +18,30 @@ STEPS_PER_ERROR = 4  # a tracker's error lasts about this long, so its estimates
 def smoothed(moments: Iterable[Moment]) -> list[Moment]:
     """Each state given all steps. Nothing is carried back across a jump to another talker."""
     result = list(moments)
+    seats, last = [moment.seat for moment in result], len(result) - 1
     for k in range(len(result) - 2, -1, -1):
         now, after = result[k].state, result[k + 1]
-        if after.predicted is not None:
+        if after.predicted is None:
+            last = k
+        else:
             gain = np.linalg.solve(after.predicted.covariance, after.link.T).T
             mean = now.mean + gain @ (after.state.mean - after.predicted.mean)
             covariance = (
                 now.covariance + gain @ (after.state.covariance - after.predicted.covariance) @ gain.T
             )
             result[k] = replace(
-                result[k], state=kalman.Gaussian(mean, covariance), doubt=min(result[k].doubt, after.doubt)
+                result[k],
+                state=kalman.Gaussian(mean, covariance),
+                doubt=min(result[k].doubt, after.doubt),
+                seat=seats[min(k + BLOCK_STEPS, last)],  # it is known a block late
             )
     for k, moment in enumerate(result):
         if moment.predicted is None:
             # The new talker had begun before the filter was sure of it.
             for j in range(max(k - min(moment.late_steps - 1, MOST_LATE_STEPS), 0), k):
-                result[j] = replace(result[j], state=moment.state) if result[j].active else result[j]
+                result[j] = (
+                    replace(result[j], state=moment.state, seat=None) if result[j].active else result[j]
+                )
     return result
 
 

@@ -1,10 +1,11 @@
-"""Noticing, while tracking, that the voice comes from outside the region.
+"""A slow second opinion for a tracker: whether the voice is outside, and where, if it keeps still.
 
-A step holds too little of a talker who faces away. So half seconds of speech update a belief over the room.
+A step holds too little of a talker who faces away. So half seconds of speech update beliefs over the room.
 """
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -24,32 +25,41 @@ MOST_NODES = 8  # enough to see a border, and the cost then does not grow with t
 BLOCK_STEPS, LEAD_STEPS = 16, 4  # the lead holds the onset that woke the speech detector
 FORGETTING_STEPS = 45  # after a pause this long, the next voice may be anyone's
 CELL, MOST_CELLS, N_RANGES = 0.14, 4000, 80
-WALKS, STRIDE, JUMPS = (
-    0.5,
-    0.2,
-    0.01,
-)  # per block: the chance of a stride, its m, the chance of another talker
+WALKS, STRIDE = 0.5, 0.2  # per block: the chance of a stride, and its length in m
+JUMPS, RESEATINGS = 0.01, 0.05  # per block: the chance of another talker, and of another seat
 
 
 def few_nodes(count: int) -> Ints:
     return np.linspace(0, count - 1, min(count, MOST_NODES)).astype(int)
 
 
-class Sentry:
-    """stranger: the point outside from which the voice comes, or None if it is likelier inside."""
+class Seat(NamedTuple):
+    """Where in the region the talker is, if they have kept still. variance: in m², over all axes."""
 
-    def __init__(self, nodes: Sequence[str], pairs: Floats, habits: Habits, space: Space) -> None:
+    point: Floats
+    variance: float
+
+
+class Sentry:
+    """error: the held-out RMS error of `direct`, in metres.
+
+    stranger: the point outside from which the voice comes, or None if it is likelier inside.
+    """
+
+    def __init__(
+        self, nodes: Sequence[str], pairs: Floats, habits: Habits, space: Space, error: float
+    ) -> None:
         some = few_nodes(len(nodes))
-        self._nodes, self._habits = (
-            [nodes[m] for m in some],
-            Habits(habits.usual[some], habits.standing[some]),
-        )
+        self._nodes = [nodes[m] for m in some]
+        self._habits = Habits(habits.usual[some], habits.standing[some])
         grid = space.grid(REACH, CELL, MOST_CELLS)
         self._points, self._outside = grid.reshape(-1, space.n_dims), space.is_outside(grid).ravel()
         cells = np.ptp(self._points, axis=0) / (np.array(grid.shape[:-1]) - 1)
         self._stride = np.where(space.upright, 0, STRIDE / cells)
         prior = np.exp(log_prior(space, grid))
         self._belief = self._prior = prior / prior.sum()
+        self._seats = self._any_seat = prior.ravel() * ~self._outside / prior.ravel()[~self._outside].sum()
+        self._least_variance = (error / 2) ** 2 + np.square(cells[~space.upright]).sum() / 12
         positions = space.positions(self._points)
         ranges = range_differences(positions, pairs[some]).T
         low, high = ranges.min(axis=1, keepdims=True), ranges.max(axis=1, keepdims=True) + 1e-6
@@ -61,6 +71,10 @@ class Sentry:
         self._work: Iterator[None] = iter(())
         self._count = self._paused = 0
         self.stranger: Floats | None = None
+        self.seat: Seat | None = None
+
+    def forget_seat(self) -> None:
+        self._seats, self.seat = self._any_seat, None
 
     def hear(self, steps: Mapping[str, Step], active: bool) -> None:
         self._block.append(steps)
@@ -72,6 +86,7 @@ class Sentry:
         next(self._work, None)
         if self._paused == FORGETTING_STEPS:
             self._belief, self.stranger = self._prior, None
+            self.forget_seat()
 
     def _weigh(self, block: Sequence[Mapping[str, Step]]) -> Iterator[None]:
         """One node per step, so that no step is late."""
@@ -87,9 +102,20 @@ class Sentry:
             yield
             curves = node_evidence(heard.prints[:, m], about[:, m], self._habits.usual[m], self._ranges[m])
             logs += np.einsum("ftp,tp->fp", self._terms[m], curves[0].T.take(self._nearest[m], axis=1))
-        likelihoods = np.exp(facing.LOG_PRIOR) @ np.exp(logs - logs.max())
+        likelihoods = np.exp(facing.LOG_PRIOR) @ np.exp(logs - logs.max()) + 1e-30
+        self._watch_border(likelihoods)
+        self._watch_seat(likelihoods)
+
+    def _watch_border(self, likelihoods: Floats) -> None:
         moved = (1 - WALKS) * self._belief + WALKS * gaussian_filter(self._belief, self._stride)
         belief = ((1 - JUMPS) * moved + JUMPS * self._prior) * likelihoods.reshape(moved.shape)
         self._belief = belief / belief.sum()
         masses = self._belief.ravel() * self._outside
         self.stranger = masses @ self._points / masses.sum() if masses.sum() > 0.5 else None
+
+    def _watch_seat(self, likelihoods: Floats) -> None:
+        seats = ((1 - RESEATINGS) * self._seats + RESEATINGS * self._any_seat) * likelihoods
+        self._seats = seats / seats.sum()
+        point = self._seats @ self._points
+        variance = self._seats @ np.square(self._points - point).sum(axis=1) + self._least_variance
+        self.seat = Seat(point, float(variance)) if self.stranger is None else None

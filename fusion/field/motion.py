@@ -75,6 +75,11 @@ class Follower:
         self._covariances = np.array([np.diag(np.append(variances, own**2)) for own in speeds])
         self._merge()
 
+    @property
+    def standing(self) -> float:
+        """The probability that the talker keeps still."""
+        return float(self._shares[1])
+
     def _merge(self) -> None:
         self.state = Gaussian(*_merged(self._shares, self._means, self._covariances))
 

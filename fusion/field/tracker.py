@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fusion.activity import is_speech
-from fusion.direct.sentry import Sentry
+from fusion.direct.sentry import Seat, Sentry
 from fusion.estimate import Estimate, LikelihoodMap
 from fusion.field.lookout import Lookout, Sighting
 from fusion.field.motion import Follower
@@ -45,6 +45,8 @@ class Moment:
     doubt: float  # m², added to the state's variance while another place fits better
     late_steps: int = 0  # at a jump, how long the talker who was left had been unheard
     stranger: Floats | None = None  # where the sentry hears a voice outside
+    seat: Seat | None = None
+    standing: float = 0.0  # the probability that the talker keeps still
 
 
 class FieldTracker:
@@ -71,9 +73,8 @@ class FieldTracker:
 
     def advance(self, steps: Mapping[str, Step]) -> Moment:
         heard = [steps.get(node, SILENT_STEP) for node in self._nodes]
-        self._held.append(
-            (np.array([step.cross for step in heard]), np.array([step.weight for step in heard]))
-        )
+        latest = np.array([step.cross for step in heard]), np.array([step.weight for step in heard])
+        self._held.append(latest)
         active = is_speech(heard)
         first, self._started = active and not self._started, self._started or active
         self._paused = 0 if active else self._paused + 1
@@ -97,12 +98,14 @@ class FieldTracker:
             if len(self._held) > HELD_STEPS:
                 self._mask.learn(*self._held[0])
         overlap = active and self._turns.overlap
-        if self._sentry:
-            self._sentry.hear(steps, active)
-        stranger = self._sentry.stranger if self._sentry else None
-        return Moment(
-            predicted, link, self._follower.state, active, overlap, self._doubt, late_steps, stranger
-        )
+        moment = Moment(predicted, link, self._follower.state, active, overlap, self._doubt, late_steps)
+        if (sentry := self._sentry) is None:
+            return moment
+        if predicted is None or self._turns.holds:
+            sentry.forget_seat()
+        # A machine's steps are left out whole, since the sentry has never met half-masked ones.
+        sentry.hear(steps if self._mask.shares(*latest).mean() > 0.5 else {}, active)
+        return replace(moment, stranger=sentry.stranger, seat=sentry.seat, standing=self._follower.standing)
 
     def estimate(self, moment: Moment) -> Estimate:
         n, space = self._space.n_dims, self._space
@@ -113,9 +116,12 @@ class FieldTracker:
         outside = beyond > space.outside
         if moment.stranger is not None and not outside:
             outside, radius = True, radius + float(np.linalg.norm(moment.stranger - point))
-        return Estimate(
-            space.positions(point), radius, moment.active, moment.active and outside, moment.overlap
-        )
+        if moment.seat and not outside:
+            # While a talker keeps still, echoes pull the field the same way, however long it listens.
+            share = np.sqrt(moment.standing) * variance / (variance + moment.seat.variance)
+            point = point + share * (moment.seat.point - point)
+        flagged = moment.active and outside
+        return Estimate(space.positions(point), radius, moment.active, flagged, moment.overlap)
 
     def likelihood_map(self) -> LikelihoodMap | None:
         space, grid = self._space, self._lookout.grid

@@ -81,10 +81,10 @@ def sentry(model: Model) -> Sentry | None:
     if model.columns == ("azimuth",):
         return None
     section, labels = model.section("direct"), model.prints.known
-    if rmse(section["held_out"], labels) > rmse(model.section("field")["held_out"], labels):
+    if (error := rmse(section["held_out"], labels)) > rmse(model.section("field")["held_out"], labels):
         return None
     habits = Habits(section["usual"], section["standing"])
-    return Sentry(model.nodes, section["pairs"], habits, Space(labels, model.columns))
+    return Sentry(model.nodes, section["pairs"], habits, Space(labels, model.columns), error)
 
 
 def _fixes(space: Space, found: Found) -> Fixes:

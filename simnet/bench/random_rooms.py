@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from fusion.offline import track
 from fusion.take import Take
+from node.arrays import Floats
 from node.step import RATE
 from simnet import layouts
 from simnet.acoustics.stage import Stage, Walk
 from simnet.figure import Figure, Options
-from simnet.scenario import Talker
+from simnet.scenario import Scenario, Talker
 from simnet.trials import Score, honesty, prints_of, score_walk, trained
 
 RIVALS = ("field", "mmgp", "direct", "srp-phat", "kernel-product")
@@ -21,7 +22,7 @@ WALL_GAP = 0.5
 
 def run(options: Options) -> Iterator[Figure]:
     count, scores, errors = 2 if options.quick else 20, [], []
-    walking: list[Score] = []
+    tracks: dict[str, list[Score]] = {"walking": [], "standing": []}
     caught: dict[str, list[bool]] = {"takes": [], "steps": []}
     for seed in range(options.seed * 100, options.seed * 100 + count):
         stage = Stage(layouts.random_room(options.data, seed))
@@ -31,8 +32,12 @@ def run(options: Options) -> Iterator[Figure]:
         )
         scores.append(Score.of(model.locate(tests), truth))
         errors.append([Score.of(model.locate(tests, method), truth).rmse for method in RIVALS])
-        walking.append(score_walk(model, stage.walk(WALKER)))
-        for walk in _strangers(stage, 2 if options.quick else 4):
+        tracks["walking"].append(score_walk(model, stage.walk(WALKER)))
+        spots = np.random.default_rng(seed).uniform(
+            stage.scenario.region.low, stage.scenario.region.high, (3, 2)
+        )
+        tracks["standing"].append(Score.pooled(score_walk(model, walk) for walk in _standing(stage, spots)))
+        for walk in _standing(stage, _outside(stage.scenario)[: 2 if options.quick else 4]):
             take = Take.from_audio("stranger", walk.audio[: 3 * RATE], stage.names)
             caught["takes"].append(model.locate(model.prints_of([take]))[0].outside)
             caught["steps"] += [step.outside for step in track(model, [walk.audio]) if step.active]
@@ -56,18 +61,22 @@ def run(options: Options) -> Iterator[Figure]:
         yield Figure(
             f"all rooms: {kind} from 1 m outside flagged", 100 * float(np.mean(flags)), "%", at_least=90
         )
-    yield Figure("walking: median error", float(np.median([score.rmse for score in walking])), "m")
-    pooled = Score.pooled(walking)
-    yield from honesty("walking", pooled)
-    yield Figure("walking: flagged outside", 100 * pooled.outside.mean(), "%", at_most=2)
+    for kind, rooms in tracks.items():
+        yield Figure(f"tracks, {kind}: median error", float(np.median([room.rmse for room in rooms])), "m")
+        pooled = Score.pooled(rooms)
+        yield from honesty(f"tracks, {kind}", pooled)
+        yield Figure(f"tracks, {kind}: flagged outside", 100 * pooled.outside.mean(), "%", at_most=2)
 
 
-def _strangers(stage: Stage, most: int) -> Iterator[Walk]:
-    """They stand round the region, wherever the room has space, and face at random."""
-    scenario, rng = stage.scenario, np.random.default_rng(stage.scenario.seed)
+def _outside(scenario: Scenario) -> Floats:
+    """Spots 1 m from the region, wherever the room has space, in random order."""
     offsets = np.array([spot for a in (0.1, 1, 1.9) for spot in ((-1, a), (3, a), (a, -1), (a, 3))])
-    spots = rng.permutation(offsets + scenario.region.low)
-    roomy = (np.minimum(spots, scenario.room.size[:2] - spots) > WALL_GAP).all(axis=1)
-    for trial, (x, y) in enumerate(spots[roomy][:most].tolist()):
+    spots = np.random.default_rng(scenario.seed).permutation(offsets + scenario.region.low)
+    return np.asarray(spots[(np.minimum(spots, scenario.room.size[:2] - spots) > WALL_GAP).all(axis=1)])
+
+
+def _standing(stage: Stage, spots: Floats) -> Iterator[Walk]:
+    rng = np.random.default_rng([stage.scenario.seed, 1])
+    for trial, (x, y) in enumerate(spots.tolist()):
         talker = Talker(path=((x, y),), seconds=8, directivity="cardioid", facing_deg=rng.uniform(-180, 180))
         yield stage.walk(talker, trial=trial)

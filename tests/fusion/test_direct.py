@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from fusion.direct.evidence import RANGES, between, evidence
 from fusion.direct.sums import keen_sums
 from fusion.geometry import range_differences
 from fusion.model import Model
-from fusion.offline import track
+from fusion.offline import steps_of, track
 from fusion.pose import pose_of, pose_ranges, pose_slopes
 from fusion.prints import HEARD_FIELDS
 from fusion.take import Take
@@ -18,7 +19,8 @@ from node.errors import RoomprintError
 from node.step import N_BINS, Steps
 from simnet.acoustics.stage import Stage
 from simnet.scenario import Calibration, Noise, Placement, Region, Room, Scenario, Talker
-from simnet.trials import Score, prints_of, trained
+from simnet.scenario_file import load_scenario
+from simnet.trials import Score, prints_of, score_track, trained
 
 
 def evidence_of(prints):
@@ -140,3 +142,13 @@ def test_the_sentry_flags_one_who_faces_the_wall_and_lets_the_next_talker_in(har
         np.mean([e.outside and np.linalg.norm(e.position[:2] - (5, 3.4)) < e.radius95 for e in first]) > 0.9
     )
     assert second and not any(e.outside for e in second)
+
+
+def test_people_at_a_table_are_drawn_to_their_seats():
+    stage = Stage(load_scenario(Path(__file__).parents[2] / "examples/scenarios/meeting-room.toml"))
+    model, walk = trained(stage), stage.walk()
+    tracker = model.tracker("field")
+    moments = list(map(tracker.advance, steps_of([walk.audio], model.nodes)))
+    seated = score_track([tracker.estimate(moment) for moment in moments], walk)
+    unaided = score_track([tracker.estimate(replace(moment, seat=None)) for moment in moments], walk)
+    assert seated.coverage > 90 and np.median(seated.errors) < 0.8 * np.median(unaided.errors)
