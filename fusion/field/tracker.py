@@ -31,6 +31,7 @@ JUMP_STRENGTH, JUMP_RATIO = 4.0, 2.0  # a rival must gain this much more, and fi
 LEAVING_STEPS = 25  # that the talker must have been unheard before the track leaves the region
 LEAVING_FACTOR = 2.5  # times the gain, for a rival outside it
 FOUND_SD = 0.2  # m, of a rival's position
+LATELY, DRIFT_DOUBT = 0.96, 3.0  # per step; and a seat's variance per m² of drift, as a stroller leaves it
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Moment:
     stranger: Floats | None = None  # where the sentry hears a voice outside
     seat: Seat | None = None
     standing: float = 0.0  # the probability that the talker keeps still
+    drift: float = 0.0  # m, from where the track has lately been
 
 
 class FieldTracker:
@@ -67,6 +69,7 @@ class FieldTracker:
         self._mask, self._turns = NoiseMask(field.usual), Turns()
         self._paused, self._doubt = 0, 0.0
         self._started = False
+        self._lately = self._follower.state.mean[: paths.space.n_dims]
 
     def update(self, steps: Mapping[str, Step]) -> Estimate:
         return self.estimate(self.advance(steps))
@@ -105,7 +108,10 @@ class FieldTracker:
             sentry.forget_seat()
         # A machine's steps are left out whole, since the sentry has never met half-masked ones.
         sentry.hear(steps if self._mask.shares(*latest).mean() > 0.5 else {}, active)
-        return replace(moment, stranger=sentry.stranger, seat=sentry.seat, standing=self._follower.standing)
+        point = moment.state.mean[: self._space.n_dims]
+        self._lately = point if predicted is None else LATELY * self._lately + (1 - LATELY) * point
+        standing, drift = self._follower.standing, float(np.linalg.norm(point - self._lately))
+        return replace(moment, stranger=sentry.stranger, seat=sentry.seat, standing=standing, drift=drift)
 
     def estimate(self, moment: Moment) -> Estimate:
         n, space = self._space.n_dims, self._space
@@ -118,7 +124,8 @@ class FieldTracker:
             outside, radius = True, radius + float(np.linalg.norm(moment.stranger - point))
         if moment.seat and not outside:
             # While a talker keeps still, echoes pull the field the same way, however long it listens.
-            share = np.sqrt(moment.standing) * variance / (variance + moment.seat.variance)
+            doubt = moment.seat.variance + DRIFT_DOUBT * moment.drift**2
+            share = np.sqrt(moment.standing) * variance / (variance + doubt)
             point = point + share * (moment.seat.point - point)
         flagged = moment.active and outside
         return Estimate(space.positions(point), radius, moment.active, flagged, moment.overlap)
