@@ -70,6 +70,8 @@ class Model:
         return Prints.from_takes(takes, self.columns, nodes=self.nodes, estimator=self.prints.estimator)
 
     def locate(self, prints: Prints, method: str | None = None) -> list[Estimate]:
+        from fusion.methods.blend import judge
+
         method = method or self.report.localiser
         fixes = methods.localiser(method).locate(self, prints)
         n_dims = max(1, int(np.count_nonzero(np.ptp(self.prints.known, axis=0))))
@@ -79,8 +81,8 @@ class Model:
         spreads = np.maximum(fixes.spreads, np.median(held_out_spreads))
         radii, outside = np.maximum(factor * spreads, fixes.least_radii), fixes.outside
         if outside is None and "field" in self.sections:
-            # The other methods place every sound among the labels. The blend can see past them.
-            beyond = methods.localiser("blend").locate(self, prints)
+            # The other methods place every sound among the labels. The blend's judge can see past them.
+            beyond = methods.localiser(judge(self)).locate(self, prints)
             outside, apart = beyond.outside, np.linalg.norm(beyond.positions - fixes.positions, axis=1)
             radii = radii if outside is None else radii + outside * (apart + beyond.least_radii)
         flags = np.zeros(len(prints), bool) if outside is None else outside

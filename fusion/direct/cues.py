@@ -1,17 +1,18 @@
 """What the evidence network reads: a take's fingerprints, turned back by a delay, and how clear it was."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from fusion.direct.sums import N_KEEN
+from fusion.direct.sums import N_KEEN, keen_sums
 from fusion.field.sound_field import SHRINKAGE, direct_path
 from fusion.geometry import SPEED_OF_SOUND
 from fusion.prints import Prints
 from node.arrays import Bools, Complexes, Floats
-from node.step import N_BINS
+from node.step import N_BINS, Steps
 
 EDGES = (0, 8, 18, 30, 45, 62, 82, 104, 128, 156, 186, N_BINS)  # of the bands, in bins
 N_BANDS = len(EDGES) - 1
@@ -51,6 +52,14 @@ class Heard:
     @classmethod
     def of_takes(cls, takes: Prints) -> "Heard":
         return cls.of(takes.cross, takes.weight, takes.keen_cross, takes.keen_weight)
+
+    @classmethod
+    def of_steps(cls, takes: Sequence[Sequence[Steps]]) -> "Heard":
+        """takes: the steps of each node in each."""
+        cross = np.array([[steps.cross.sum(axis=0) for steps in take] for take in takes])
+        weight = np.array([[steps.weight.sum(axis=0) for steps in take] for take in takes])
+        keen_cross, keen_weight = map(np.array, zip(*map(keen_sums, takes), strict=True))
+        return cls.of(cross, weight, keen_cross, keen_weight)
 
     @cached_property
     def standing(self) -> Floats:

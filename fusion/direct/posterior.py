@@ -7,7 +7,7 @@ import numpy as np
 from fusion.direct import facing
 from fusion.direct.evidence import TRUST, between
 from fusion.field.search import REACH
-from fusion.field.space import OUTSIDE, Space
+from fusion.field.space import OUTSIDE, Space, cell_sizes
 from fusion.geometry import range_differences
 from node.arrays import Floats
 
@@ -28,9 +28,7 @@ def posterior(evidence: Floats, pairs: Floats, space: Space, *, outside: bool = 
     """Given that the talker is in the region, or that they are `outside` it."""
     reach, cell = (REACH, FAR_CELL) if outside else (OUTSIDE, CELL)
     shaped = space.grid(reach, cell, MOST_CELLS)
-    grid = shaped.reshape(-1, space.n_dims)
-    volume = np.prod(np.ptp(grid, axis=0) / (np.array(shaped.shape[:-1]) - 1))
-    grid = grid[space.is_outside(grid) == outside]
+    grid, volume = shaped[space.is_outside(shaped) == outside], cell_sizes(shaped).prod()
     if not len(grid):  # labels that differ in height alone
         zeros = np.zeros(len(evidence))
         return Posterior(zeros[:, None], zeros, zeros - np.inf)

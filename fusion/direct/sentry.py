@@ -14,9 +14,8 @@ from fusion.direct import facing
 from fusion.direct.cues import Habits, Heard, take_cues
 from fusion.direct.evidence import TRUST, node_evidence
 from fusion.direct.posterior import log_prior
-from fusion.direct.sums import keen_sums
 from fusion.field.search import REACH
-from fusion.field.space import Space
+from fusion.field.space import Space, cell_sizes
 from fusion.geometry import range_differences
 from node.arrays import Floats, Ints
 from node.step import SILENT_STEP, Step, Steps
@@ -54,7 +53,7 @@ class Sentry:
         self._habits = Habits(habits.usual[some], habits.standing[some])
         grid = space.grid(REACH, CELL, MOST_CELLS)
         self._points, self._outside = grid.reshape(-1, space.n_dims), space.is_outside(grid).ravel()
-        cells = np.ptp(self._points, axis=0) / (np.array(grid.shape[:-1]) - 1)
+        cells = cell_sizes(grid)
         self._stride = np.where(space.upright, 0, STRIDE / cells)
         prior = np.exp(log_prior(space, grid))
         self._belief = self._prior = prior / prior.sum()
@@ -69,33 +68,29 @@ class Sentry:
         self._terms = np.ascontiguousarray(terms.transpose(1, 2, 3, 0))  # node, facing, term, point
         self._block: deque[Mapping[str, Step]] = deque(maxlen=LEAD_STEPS + BLOCK_STEPS)
         self._work: Iterator[None] = iter(())
-        self._count = self._paused = 0
+        self._count = 0
         self.stranger: Floats | None = None
         self.seat: Seat | None = None
 
     def forget_seat(self) -> None:
         self._seats, self.seat = self._any_seat, None
 
-    def hear(self, steps: Mapping[str, Step], active: bool) -> None:
+    def hear(self, steps: Mapping[str, Step], paused: int) -> None:
+        """paused: the steps since anyone spoke; zero while someone does."""
         self._block.append(steps)
-        self._count += bool(active or self._count)
-        self._paused = 0 if active else self._paused + 1
+        self._count += bool(self._count or not paused)
         if self._count == BLOCK_STEPS:
             self._work, self._count = self._weigh(list(self._block)), 0
             self._block.clear()
         next(self._work, None)
-        if self._paused == FORGETTING_STEPS:
+        if paused == FORGETTING_STEPS:
             self._belief, self.stranger = self._prior, None
             self.forget_seat()
 
     def _weigh(self, block: Sequence[Mapping[str, Step]]) -> Iterator[None]:
         """One node per step, so that no step is late."""
         each = [Steps.stack([steps.get(node, SILENT_STEP) for steps in block]) for node in self._nodes]
-        plain = (
-            np.array([own.cross.sum(axis=0) for own in each]),
-            np.array([own.weight.sum(axis=0) for own in each]),
-        )
-        heard = Heard.of(*(sums[None] for sums in (*plain, *keen_sums(each))))
+        heard = Heard.of_steps([each])
         about = take_cues(heard, self._habits)
         logs = np.zeros((len(facing.FACINGS), len(self._points)), np.float32)
         for m in np.flatnonzero(heard.present[0]):

@@ -6,7 +6,7 @@ import numpy as np
 
 from fusion.field.paths import Paths
 from fusion.field.sound_field import LocalLikelihood, SoundField, saturated
-from fusion.field.space import lattice
+from fusion.field.space import cell_sizes, lattice
 from node.arrays import Complexes, Floats
 
 REACH = 2.0  # m searched beyond the labels, so that a talker out there is not placed inside
@@ -38,7 +38,7 @@ def search(field: SoundField, paths: Paths, cross: Complexes, weight: Floats, re
     prints, heard = saturated(cross, weight)
     shaped = paths.space.grid(reach, CELL, MOST_CELLS)
     grid = shaped.reshape(-1, paths.space.n_dims)
-    cell = np.ptp(grid, axis=0) / (np.array(shaped.shape[:-1]) - 1)
+    cell = cell_sizes(shaped)
     logs = _log_likelihoods(field, paths, grid, prints, heard) / TEMPERATURE
     logs -= OUTSIDE_COST * outside_cost(paths.space.beyond(grid))
     peaks, likelihood = grid[logs.argmax(axis=1)], LocalLikelihood(field)

@@ -75,3 +75,8 @@ def lattice(low: Floats, high: Floats, counts: Floats) -> Floats:
         np.linspace(first, last, int(count)) for first, last, count in zip(low, high, counts, strict=True)
     ]
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+
+
+def cell_sizes(grid: Floats) -> Floats:
+    """How far apart a lattice's points are, (n_dims,). grid: (*counts, n_dims)."""
+    return np.asarray(np.ptp(grid.reshape(-1, grid.shape[-1]), axis=0) / (np.array(grid.shape[:-1]) - 1))

@@ -55,12 +55,7 @@ class FieldTracker:
     """error: the field's held-out RMS error in metres, which no amount of listening averages away."""
 
     def __init__(
-        self,
-        field: SoundField,
-        paths: Paths,
-        nodes: Sequence[str],
-        error: float,
-        sentry: Sentry | None = None,
+        self, field: SoundField, paths: Paths, nodes: Sequence[str], error: float, sentry: Sentry | None
     ) -> None:
         self._paths, self._space, self._nodes, self._error = paths, paths.space, nodes, error
         self._likelihood, self._lookout = LocalLikelihood(field), Lookout(field, paths)
@@ -107,7 +102,7 @@ class FieldTracker:
         if predicted is None or self._turns.holds:
             sentry.forget_seat()
         # A machine's steps are left out whole, since the sentry has never met half-masked ones.
-        sentry.hear(steps if self._mask.shares(*latest).mean() > 0.5 else {}, active)
+        sentry.hear(steps if self._mask.shares(*latest).mean() > 0.5 else {}, self._paused)
         point = moment.state.mean[: self._space.n_dims]
         self._lately = point if predicted is None else LATELY * self._lately + (1 - LATELY) * point
         standing, drift = self._follower.standing, float(np.linalg.norm(point - self._lately))

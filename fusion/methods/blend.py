@@ -27,6 +27,12 @@ def members(model: Model) -> tuple[str, ...]:
     return ("field", "mmgp") if model.columns == ("azimuth",) else ("field", "mmgp", "direct")
 
 
+def judge(model: Model) -> str:
+    """The member that says who is outside: the one with most share, of those that see past the labels."""
+    shares = dict(zip(members(model), model.section("blend")["shares"], strict=True))
+    return max((name for name in shares if name != "mmgp"), key=shares.__getitem__)
+
+
 def _mixed(positions: Floats, spreads: Floats, shares: Floats) -> tuple[Floats, Floats]:
     """positions: (n_members, n, n_columns). spreads: (n_members, n). shares: (..., n_members).
 
@@ -72,8 +78,7 @@ def locate(model: Model, prints: Prints) -> Fixes:
     mixed = _fixes(
         np.array([one.positions for one in each]), np.array([one.spreads for one in each]), section
     )
-    # MMGP cannot see past the labels. Of the others, the one that the takes bore out best says who is there.
-    judge = each[np.argmax(section["shares"] * [one.outside is not None for one in each])]
-    assert judge.outside is not None
-    positions = np.where(judge.outside[:, None], judge.positions, mixed.positions)
-    return replace(judge, positions=positions, spreads=mixed.spreads)
+    verdict = each[members(model).index(judge(model))]
+    assert verdict.outside is not None
+    positions = np.where(verdict.outside[:, None], verdict.positions, mixed.positions)
+    return replace(verdict, positions=positions, spreads=mixed.spreads)

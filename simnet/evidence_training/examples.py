@@ -13,7 +13,6 @@ from numpy.random import Generator
 from fusion.direct import facing
 from fusion.direct.cues import Habits, Heard, delay_cues, take_cues
 from fusion.direct.evidence import RANGES
-from fusion.direct.sums import keen_sums
 from fusion.geometry import range_differences
 from node.arrays import Floats, Ints
 from node.step import Steps
@@ -30,13 +29,6 @@ class Examples(NamedTuple):
     take_cues: Floats
     truths: Ints
     turns: Floats
-
-
-def _heard(takes: list[list[Steps]]) -> Heard:
-    plain = [[(steps.cross.sum(axis=0), steps.weight.sum(axis=0)) for steps in take] for take in takes]
-    cross, weight = (np.array([[sums[k] for sums in take] for take in plain]) for k in (0, 1))
-    keen_cross, keen_weight = map(np.array, zip(*map(keen_sums, takes), strict=True))
-    return Heard.of(cross, weight, keen_cross, keen_weight)
 
 
 def _cropped(take: list[Steps], rng: Generator) -> list[Steps]:
@@ -64,7 +56,7 @@ def examples(visit: Visit) -> Iterator[Examples]:
     turns = facing.turns_from(visit.positions, visit.pairs, facings[:, None, None])[..., 0]
     for group in (np.arange(NODES), *np.split(rng.permutation(NODES), [rng.integers(1, 4)])):
         takes = [[take[m] for m in group] for take in visit.takes]
-        heard = _heard(takes if len(group) == NODES else [_cropped(take, rng) for take in takes])
+        heard = Heard.of_steps(takes if len(group) == NODES else [_cropped(take, rng) for take in takes])
         for i in range(len(takes)):
             habits = Habits.of(replace(heard, present=heard.present & (np.arange(len(takes)) != i)[:, None]))
             places = np.array([np.interp(true[i, m], likely[:, m], quantiles) for m in group])
