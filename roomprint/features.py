@@ -1,7 +1,9 @@
 """The features that methods work on, as arrays. See docs/own-methods.md."""
 
 from collections.abc import Iterable
+from itertools import chain
 
+from fusion.files.extraction import pieces_of
 from fusion.files.given import Sound, listed_takes, one_recording_for
 from fusion.methods import fitted
 from fusion.model.model import Model
@@ -32,8 +34,8 @@ def steps(sound: Sound, *, rate: float | None = None) -> dict[str, Steps]:
 
 def feature_set(model: Model, sounds: Iterable[Sound], *, rate: float | None = None) -> FeatureSet:
     """One take per sound, as a localiser is given them."""
-    recordings = (one_recording_for(model.wiring, sound, rate) for sound in sounds)
-    return model.features_of(piece for recording in recordings for piece in recording.pieces())
+    recordings = [one_recording_for(model.wiring, sound, rate) for sound in sounds]
+    return model.features_of(chain.from_iterable(pieces_of(recordings)))
 
 
 def kernel_matrices(model: Model, features: FeatureSet | None = None) -> Floats:

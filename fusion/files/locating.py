@@ -11,6 +11,7 @@ from fusion import methods
 from fusion.core.activity import is_speech
 from fusion.core.estimate import Estimate
 from fusion.core.labels import offsets
+from fusion.files.extraction import pieces_of
 from fusion.files.recording import Recording
 from fusion.model.model import Model
 from fusion.takes.take import Take
@@ -32,9 +33,9 @@ def locate(
     speech_steps: list[int] = []
 
     def takes() -> Iterator[Take]:
-        for recording in recordings:
+        for pieces in pieces_of(list(recordings), allow_silent=False):
             speech_steps.append(0)
-            for piece in recording.pieces(allow_silent=False):
+            for piece in pieces:
                 speech_steps[-1] += _speech_steps(piece)
                 yield piece
 

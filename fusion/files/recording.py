@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import zip_longest
 
 import numpy as np
@@ -60,6 +61,10 @@ class Recording:
         return take
 
     @property
+    def is_one_piece(self) -> bool:
+        return self.seconds * RATE <= PIECE_SAMPLES
+
+    @cached_property
     def seconds(self) -> float:
         return (
             max(

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion.core.labels import AZIMUTH, turned_into
+from fusion.files.extraction import pieces_of
 from fusion.files.paths import label_columns, read_marks
 from fusion.files.recording import Recording, numbered_nodes
 from fusion.files.table import DEGREES, METRES, Row, Table, read_table
@@ -52,17 +53,20 @@ class TakeList:
 
     def pieces(self) -> Iterator[Take]:
         """The same takes, with each long one in pieces, and a moving talker's in labelled half seconds."""
-        for recording, label, marks in zip_longest(self.recordings, self.labels, self.marks):
+        each = pieces_of(self.recordings, self.labels)
+        for pieces, recording, marks in zip_longest(each, self.recordings, self.marks):
             if marks is None:
-                yield from recording.pieces(label)
+                yield from pieces
             else:
-                yield from _labelled_parts(recording, marks, AZIMUTH in self.columns)
+                yield from _labelled_parts(recording, pieces, marks, AZIMUTH in self.columns)
 
 
-def _labelled_parts(recording: Recording, marks: Floats, is_direction: bool) -> Iterator[Take]:
+def _labelled_parts(
+    recording: Recording, pieces: Iterator[Take], marks: Floats, is_direction: bool
+) -> Iterator[Take]:
     stride, count = walks.stride_for(min(recording.seconds, np.ptp(marks[:, 0]))), 0
     start = (0 if marks[0, 1] >= 0 else -180) if is_direction and np.ptp(marks[:, 1]) > 360 else None
-    for piece in recording.pieces():
+    for piece in pieces:
         for part in walks.cut(replace(piece, marks=marks)):
             if count % stride == 0 and part.take.label is not None:
                 yield replace(part.take, label=turned_into(part.take.label, start))

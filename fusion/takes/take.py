@@ -1,7 +1,6 @@
 """A take: a few seconds of one talker, kept as the features that every method needs."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +13,6 @@ from node.features.step import FEATURES_VERSION, Steps
 from node.support.arrays import Complexes, Floats
 
 AUTOCOVARIANCE_LAGS = 256
-THREADS = 2  # NumPy holds Python's lock for much of the extractor's time, so more gain nothing
 
 
 @dataclass(frozen=True)
@@ -66,11 +64,11 @@ class Capturer:
 def captures_of(samples: Floats, capturers: Mapping[str, Capturer]) -> dict[str, Capture]:
     """samples: (n_samples, n_channels) at 16 kHz, with the nodes in the order of `capturers`."""
     wiring = {node: capturer.shape for node, capturer in capturers.items()}
-    with ThreadPoolExecutor(THREADS) as pool:
-        each = pool.map(
-            Capturer.push, capturers.values(), (samples[:, own] for _, own in channels_in(wiring))
-        )
-        return {name: capture for captures in each for name, capture in captures.items()}
+    return {
+        name: capture
+        for node, own in channels_in(wiring)
+        for name, capture in capturers[node].push(samples[:, own]).items()
+    }
 
 
 @dataclass(frozen=True)

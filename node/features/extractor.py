@@ -13,6 +13,9 @@ from node.support.arrays import Complexes, Floats
 TDOA_MEMORY = 0.65  # per step: a tenth of a second, during which a walker moves 10 cm
 _SPLITTER, _THREE_QUARTERS = np.float32(2**13 + 1), np.float32(0.75)
 _BATCH = BATCH_STEPS * STEP_SAMPLES
+# Once glibc has freed a block this large, it keeps smaller ones, and batches stop faulting their pages in
+# anew.
+np.empty(16 << 20, np.uint8)
 
 
 def _half_precision(values: Floats) -> Floats:

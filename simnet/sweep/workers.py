@@ -2,16 +2,14 @@
 
 import logging
 import os
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
 from importlib.metadata import version
 from typing import Protocol, TypeVar
 
 import joblib
-import psutil
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
+from fusion.core.orphans import end_with
 from node.support.errors import RoomprintError
 
 Job = TypeVar("Job")
@@ -27,22 +25,8 @@ class Workers(Protocol):
         ...
 
 
-@cache
-def _end_with(parent: int) -> None:
-    """A worker whose sweep was killed would otherwise work on, and then idle for minutes."""
-
-    def watch() -> None:
-        try:
-            psutil.Process(parent).wait()
-        finally:
-            os._exit(1)
-
-    if parent != os.getpid():
-        threading.Thread(target=watch, daemon=True).start()
-
-
 def _numbered(work: Callable[[Job], Answer], job: Job, index: int, parent: int) -> tuple[int, Answer]:
-    _end_with(parent)
+    end_with(parent)
     return index, work(job)
 
 

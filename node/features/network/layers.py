@@ -51,7 +51,7 @@ class Linear:
 
 
 class Convolution:
-    """Over three places, `spacing` apart, of this step and of the one `lag` before, if there is a lag."""
+    """Over three places, `spacing` apart, of this step and, if `lag` is 1, of the one before."""
 
     def __init__(self, weights: Weights, name: str, *, lag: int = 0, spacing: int = 1) -> None:
         self._matrix, self._bias = weights[f"{name}.taps.weight"], weights[f"{name}.taps.bias"][:, None]
@@ -60,13 +60,16 @@ class Convolution:
 
     def push(self, values: Floats) -> Floats:
         (count, n_channels, n_places), lag, spacing = values.shape, self._lag, self._spacing
-        history = np.zeros((lag + count, n_channels, n_places + 2 * spacing), np.float32)
-        history[:lag], history[lag:, :, spacing:-spacing] = self._past, values
-        self._past = history[count:]
-        step, channel, place = history.strides
-        shape = (count, 2 if lag else 1, 3, n_channels, n_places)
-        taps = np.ndarray(shape, np.float32, history, 0, (step, lag * step, spacing * place, channel, place))
-        result: Floats = self._matrix @ taps.reshape(count, -1, n_places)
+        taps = np.empty((lag + count, 3, n_channels, n_places), np.float32)
+        taps[lag:, 0, :, :spacing] = taps[lag:, 2, :, -spacing:] = 0
+        taps[lag:, 0, :, spacing:] = values[..., :-spacing]
+        taps[lag:, 1] = values
+        taps[lag:, 2, :, :-spacing] = values[..., spacing:]
+        if lag:
+            taps[0], self._past = self._past, taps[-1].copy()
+        # A step's taps follow those of the step before, so both are one matrix with no copy.
+        shape, (step, _, channel, place) = (count, self._matrix.shape[1], n_places), taps.strides
+        result: Floats = self._matrix @ np.ndarray(shape, np.float32, taps, 0, (step, channel, place))
         result += self._bias
         return result
 

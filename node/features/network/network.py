@@ -25,7 +25,7 @@ from node.features.step import STEP_SAMPLES
 from node.support.arrays import Floats
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
-BATCH_STEPS = 8  # keeps the layers' values in the processor's cache
+BATCH_STEPS = 16  # keeps the layers' values in the processor's cache
 CAUTION = 0.5  # off the log odds of speech: half the false alarms in music, for 1% of the speech
 WAKEFUL_STEPS = 16  # after a sound that stands out: half a second bridges the faint parts of speech
 _SPREAD = np.eye(N_BANDS, dtype=np.float32).repeat(N_BINS // N_BANDS, axis=1)
