@@ -1,6 +1,5 @@
 """`roomprint doctor` on a node: its keys, its link, its clock and its microphones."""
 
-import asyncio
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,7 +51,7 @@ def _reach(config: NodeConfig) -> tuple[str, Probe]:
     try:
         return config.address, probe(config)
     except RoomprintError:
-        for address in asyncio.run(find_centre(config.centre_key)) if config.discover else []:
+        for address in find_centre(config.centre_key) if config.discover else []:
             try:
                 return address, probe(config, address=address)
             except RoomprintError:

@@ -69,6 +69,7 @@ class Node:
         self._last_index = -1
         self._step_due = self._read_at = -math.inf
         self._report_at: float | None = None
+        self._chores_at = math.inf
 
     @property
     def connection(self) -> int:
@@ -77,7 +78,7 @@ class Node:
 
     @property
     def wake_at(self) -> float:
-        return math.inf if self.finished else min(self._read_at, self.session.wake_at)
+        return math.inf if self.finished else min(self._read_at, self._chores_at, self.session.wake_at)
 
     def advance(self, now: float) -> list[bytes]:
         """Reads the source. Returns the messages to send, in order."""
@@ -93,7 +94,7 @@ class Node:
             self._step_due = block.time + (len(block.samples) + self._cutter.missing + 1) / RATE
         retry_s = min(max((now - self._step_due) / 2, RETRY_S[0]), RETRY_S[1])
         self._read_at = min(self._step_due, now + 2 * STEP_S) if self._step_due > now else now + retry_s
-        messages += self._report(now)
+        messages += self._chores(now)
         return [encode(message) for message in messages] + (self.leave(now) if self._source.finished else [])
 
     def leave(self, now: float) -> list[bytes]:
@@ -173,11 +174,19 @@ class Node:
             if not window.full
         ]
 
-    def _report(self, now: float) -> list[FromNode]:
+    def _chores(self, now: float) -> list[FromNode]:
+        """What is slow and can wait is done halfway between two steps, where it delays neither."""
         if self._report_at is None:
             self._report_at = now + REPORT_EVERY_S
-        if now < self._report_at:
-            return []
+        if now >= self._chores_at:
+            self._chores_at = math.inf
+            self._brief.prepare()
+            return self._report(now) if now >= self._report_at else []
+        if self._brief.has_work or now >= self._report_at:
+            self._chores_at = min(self._chores_at, now + STEP_S / 2)
+        return []
+
+    def _report(self, now: float) -> list[FromNode]:
         self._report_at = now + REPORT_EVERY_S
         source, welcome, clock = self._source, self.session.welcome, self.session.clock
         # A file that has yet to start is no missing sound card.

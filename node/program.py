@@ -1,8 +1,7 @@
 """The node program: a socket and a clock around the node's state machine."""
 
-import asyncio
-import contextlib
 import logging
+import select
 import time
 from collections.abc import Callable
 
@@ -13,9 +12,9 @@ from node.audio.source import AudioSource
 from node.config import NodeConfig
 from node.link.dialling import Addresses, unknown_name
 from node.link.probe import diagnose
-from node.link.sockets import Context, Socket, Waiter, node_socket, readable
+from node.link.sockets import Context, Socket, node_socket, readable
 from node.machine import Node
-from node.support.watchdog import keep_alive
+from node.support.watchdog import Watchdog
 
 FAREWELL_MS = 500  # how long the last steps may take to leave
 log = logging.getLogger(__name__)
@@ -46,38 +45,42 @@ class _Commentary:
 
 
 def _send(socket: Socket, messages: list[bytes]) -> None:
-    with contextlib.suppress(zmq.Again):  # not connected: the session notices by itself
+    try:
         for message in messages:
             socket.send(message, zmq.NOBLOCK)
+    except zmq.Again:
+        pass  # not connected: the session notices by itself
 
 
-async def run_node(
-    config: NodeConfig, source: AudioSource, wall_clock: Callable[[], float] = time.time
-) -> None:
-    """Runs until the source ends or the task is cancelled."""
+def run_node(config: NodeConfig, source: AudioSource, go_on: Callable[[], bool]) -> None:
+    """Runs until the source ends or `go_on` is false. An event loop would cost as much as a silent step."""
     node = Node(source, shape=config.shape)
-    addresses, commentary = Addresses(config), _Commentary()
+    addresses, commentary, watchdog = Addresses(config), _Commentary(), Watchdog()
     context: Context = zmq.Context()
-    watchdog = asyncio.create_task(keep_alive())
 
-    async def converse(socket: Socket, waiter: Waiter) -> tuple[str | None, bool]:
+    def converse(socket: Socket) -> tuple[str | None, bool]:
         """Until the node finishes or asks for a new connection.
 
         Returns the address that was called, if one was known, and whether the centre ever answered.
         """
         connection, address, answered = node.connection, None, False
+        descriptors = [int(socket.getsockopt(zmq.FD))]
         while not node.finished and node.connection == connection:
             if address is None and (address := addresses.current()):
                 socket.connect(address)
-            await waiter.wait(node.wake_at)
-            while readable(socket):
+            # The descriptor signals only changes, so what is already queued must be asked for.
+            if readable(socket):
                 node.receive(time.monotonic(), socket.recv())
                 if not answered:
                     socket.disable_monitor()  # unread events would in the end block the socket
                 answered = True
-            now = time.monotonic()
-            if now >= node.wake_at:
-                node.unix_offset = wall_clock() - now
+            elif (wait_s := node.wake_at - time.monotonic()) > 0:
+                select.select(descriptors, (), (), wait_s)
+            watchdog.beat(now := time.monotonic())
+            if not go_on():
+                _send(socket, node.leave(now))
+            elif now >= node.wake_at:
+                node.unix_offset = time.time() - now
                 _send(socket, node.advance(now))
                 commentary.follow(node, address or config.address)
         return address, answered
@@ -85,10 +88,10 @@ async def run_node(
     try:
         while not node.finished:
             socket = node_socket(context, config, config.address)
-            monitor, waiter = socket.get_monitor_socket(), Waiter(socket)
+            monitor = socket.get_monitor_socket()
             try:
-                address, answered = await converse(socket, waiter)
-                if answered:
+                address, answered = converse(socket)
+                if answered or not go_on():
                     if not node.finished:
                         commentary.link(logging.WARNING, "the centre has gone silent; reconnecting")
                     continue
@@ -98,14 +101,9 @@ async def run_node(
                 else:
                     commentary.link(logging.WARNING, f"{cause} Still trying.")
                     addresses.move_on()
-            except asyncio.CancelledError:
-                _send(socket, node.leave(time.monotonic()))
-                raise
             finally:
-                waiter.close()
                 socket.disable_monitor()
                 monitor.close(0)
                 socket.close(FAREWELL_MS if node.finished else 0)
     finally:
-        watchdog.cancel()
         context.term()

@@ -11,9 +11,10 @@ import zmq
 from zmq.utils import z85
 
 from fusion.centre.hub import Hub
+from fusion.centre.waiter import Waiter
 from fusion.site.folder import CentreKeys
 from node.link.address import join_address, split_address
-from node.link.sockets import Context, Socket, Waiter, link_socket, readable
+from node.link.sockets import Context, Socket, link_socket, readable
 from node.support.errors import RoomprintError
 
 ZAP_DOMAIN = b"roomprint"

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import gc
 import logging
+import math
 import sys
+import time
 from collections.abc import Coroutine, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +35,7 @@ from fusion.site.settings import Settings
 from node.link.sockets import Context, Socket
 from node.support.errors import RoomprintError
 from node.support.posix import lock_exclusively
-from node.support.watchdog import keep_alive
+from node.support.watchdog import Watchdog
 
 SWITCH_S = 0.001  # how long a busy thread can keep the interpreter from the loop
 log = logging.getLogger(__name__)
@@ -122,6 +124,13 @@ def _load_model(hub: Hub, path: Path | None) -> None:
         hub.report("model", f"the model has nodes that are not enrolled: {', '.join(missing)}")
 
 
+async def _keep_alive() -> None:
+    watchdog = Watchdog()
+    while watchdog.wake_at < math.inf:
+        watchdog.beat(time.monotonic())
+        await asyncio.sleep(watchdog.wake_at - time.monotonic())
+
+
 async def _run_all(jobs: list[Coroutine[Any, Any, None]]) -> None:
     """Until one raises or this is cancelled. All have ended when it returns."""
     tasks = [asyncio.create_task(job) for job in jobs]
@@ -173,7 +182,7 @@ async def run_centre(
                 upkeep.follow_keys(),
                 listener.guard(),
                 listener.track(),
-                keep_alive(),
+                _keep_alive(),
             ]
         )
 

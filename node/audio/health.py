@@ -167,11 +167,10 @@ def _channel_faults(seconds: list[_Second]) -> list[Fault]:
 
 
 class HealthMeter:
-    """Watches a node's samples. Ask for a report about once a second."""
+    """Watches a node's samples. It holds them until the next report, so ask about once a second."""
 
     def __init__(self) -> None:
         self._held: list[Floats] = []
-        self._n_held = 0
         self._seconds: deque[_Second] = deque(maxlen=WINDOW_S)
         self._overflows: deque[int] = deque(maxlen=WINDOW_S + 1)
         self._heard = False
@@ -192,13 +191,6 @@ class HealthMeter:
         """samples: (n_samples, n_channels) at 16 kHz."""
         self._heard |= len(samples) > 0
         self._held.append(samples)
-        self._n_held += len(samples)
-        if self._n_held >= RATE:
-            held = np.concatenate(self._held)
-            self._n_held %= RATE
-            whole = len(held) - self._n_held
-            self._seconds.extend(map(_measure, held[:whole].reshape(-1, RATE, held.shape[1])[-WINDOW_S:]))
-            self._held = [held[whole:].copy()]
 
     def report(self, *, overflows: int = 0, reopenings: int = 0) -> Health:
         """The counts are the audio source's totals."""
@@ -207,11 +199,14 @@ class HealthMeter:
         if not heard:
             self._seconds.clear()
             return Health(faults=("no-audio",), overflows=overflows, reopenings=reopenings)
-        seconds = list(self._seconds)
+        held = np.concatenate(self._held)
+        whole = len(held) // RATE * RATE
+        self._seconds.extend(map(_measure, held[:whole].reshape(-1, RATE, held.shape[1])[-WINDOW_S:]))
+        self._held, seconds = [held[whole:].copy()], list(self._seconds)
         faults = _channel_faults(seconds) if seconds else []
         if overflows > self._overflows[0]:
             faults.append("overflowing")
         elif len(self._speeds) > RATE_SPANS / 2 and abs(np.median(self._speeds) - 1) > WRONG_RATE:
             faults.append("wrong-rate")
-        levels_db = _decibels((seconds[-1] if seconds else _measure(np.concatenate(self._held))).power)
+        levels_db = _decibels((seconds[-1] if seconds else _measure(held)).power)
         return Health(tuple(levels_db.round(1).tolist()), tuple(faults), overflows, reopenings)

@@ -36,8 +36,8 @@ class Step:
     row: the node's kernel row for the model in use, if it is known.
     plain: the papers' instantaneous RTF, if the model uses it. It is never sent.
     evidence: (N_DELAYS,), nats at each of RANGE_DIFFERENCES_M. Features of version 1 have none.
-    span: how many steps, ending with this one, `cross` and `weight` are summed over. It is 1 in a full step.
-        A brief step has none, or those of half a second.
+    span: how many steps `cross` and `weight` are summed over. It is 1 in a full step.
+        A brief step has none, or those of the half second before it.
     """
 
     cross: Complexes

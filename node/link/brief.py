@@ -1,16 +1,16 @@
 """Brief steps, which are what a node sends unless it is asked for more."""
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from node.features.evidence import to_codes
 from node.features.kernel import SPEAKING
-from node.features.network.network import BATCH_STEPS
 from node.features.onset_sums import OnsetSums, cross_and_weight
 from node.features.shapes import Pair
 from node.features.spectra import SEGMENT_STEPS
-from node.features.step import HOPS_PER_STEP, N_BINS, SILENCE_DB, SILENT_STEP, STEP_SAMPLES, Step
+from node.features.step import HOPS_PER_STEP, N_BINS, SILENCE_DB, SILENT_STEP, Step
 from node.link.messages import INDEX_CYCLE, Brief
 from node.link.packing import BadValues, unpack_evidence
 from node.support.arrays import Complexes, Floats
@@ -23,32 +23,39 @@ class BriefPacker:
 
     def __init__(self, near: Sequence[Pair]) -> None:
         self._sums = {pair.channels: OnsetSums() for pair in near}
-        self._held: list[Floats] = []
-        self._spoken = False
+        self._held = deque[Floats](maxlen=SEGMENT_STEPS)
+        self._spoken, self._next, self._ready = False, 0, b""
+
+    @property
+    def has_work(self) -> bool:
+        """The next step carries sums. It is not held up by them if `prepare` is called before it."""
+        return self._spoken and (self._next + 1) % SEGMENT_STEPS == 0
+
+    def prepare(self) -> None:
+        if self.has_work:
+            self._ready, self._spoken = self._summed(np.concatenate(self._held)), False
+            self._held.clear()
 
     def pack(self, seq: int, index: int, steps: Sequence[Step], samples: Floats) -> Brief:
         """steps: one for each pair. samples: the step's, (STEP_SAMPLES, n_channels)."""
-        self._held = [*self._held[1 - SEGMENT_STEPS :], samples]
+        self.prepare()
+        sums = self._ready if index == self._next else b""
+        self._next, self._ready = index + 1, b""
+        self._held.append(samples)
         self._spoken |= any(step.speech >= SPEAKING for step in steps)
-        sums = b""
-        if (index + 1) % SEGMENT_STEPS == 0:
-            sums = self._summed(np.concatenate(self._held)) if self._spoken else b""
-            self._held, self._spoken = [], False
         heard = bytes(
             code
             for step in steps
             for code in (round(255 * step.speech), min(round(step.level_db - SILENCE_DB), 255))
         )
         evidence = np.array([step.evidence for step in steps])
-        return Brief(
-            seq, index % INDEX_CYCLE, heard, to_codes(evidence).tobytes() if evidence.any() else b"", sums
-        )
+        codes = to_codes(evidence).tobytes() if np.count_nonzero(evidence) else b""
+        return Brief(seq, index % INDEX_CYCLE, heard, codes, sums)
 
     def _summed(self, samples: Floats) -> bytes:
-        size, packed = BATCH_STEPS * STEP_SAMPLES, b""
+        packed = b""
         for channels, sums in self._sums.items():
-            parts = [sums.push(samples[k : k + size].take(channels, 1)) for k in range(0, len(samples), size)]
-            cross, weight = cross_and_weight(np.concatenate(parts).sum(axis=0))
+            cross, weight = cross_and_weight(sums.push(samples.take(channels, 1)).sum(axis=0))
             phases = (cross / (weight + np.float32(1e-9))).view(np.float32)
             packed += np.rint(127 * phases).astype(np.int8).tobytes()
             packed += np.rint(255 * np.sqrt(weight / MOST_WEIGHT)).astype(np.uint8).tobytes()

@@ -4,10 +4,10 @@ libzmq looks names up on its one I/O thread, so a lookup that hangs would stop e
 ever given numbers, and names are looked up here.
 """
 
-import asyncio
 import ipaddress
 import socket
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 
 from node.link.address import join_address, split_address
@@ -15,26 +15,30 @@ from node.link.discovery import find_centre, is_loopback
 from node.link.enrolment import Enrolment
 
 
+def _in_background(search: Callable[[], list[str]]) -> Future[list[str]]:
+    """Unlike a pool's thread, this one never holds up the program's end."""
+    answer: Future[list[str]] = Future()
+    threading.Thread(target=lambda: answer.set_result(search()), name="lookup", daemon=True).start()
+    return answer
+
+
 def look_up(address: str) -> Future[list[str]]:
     """The numeric addresses of tcp://HOST:PORT; none if the name is unknown."""
     host, port = split_address(address)
-    answer: Future[list[str]] = Future()
 
-    def ask() -> None:
+    def ask() -> list[str]:
         try:
             found = socket.getaddrinfo(host, port, socket.AF_INET, socket.SOCK_STREAM)
         except (OSError, UnicodeError):
-            found = []
-        answer.set_result([join_address(str(entry[4][0]), port) for entry in found])
+            return []
+        return [join_address(str(entry[4][0]), port) for entry in found]
 
     try:
         ipaddress.ip_address(host)
     except ValueError:
-        threading.Thread(
-            target=ask, name="lookup", daemon=True
-        ).start()  # the program's end never waits for it
-    else:
-        answer.set_result([join_address(host, port)])
+        return _in_background(ask)
+    answer: Future[list[str]] = Future()
+    answer.set_result([join_address(host, port)])
     return answer
 
 
@@ -54,7 +58,7 @@ class Addresses:
         self._found: list[str] = []
         self._failures = 0
         self._lookup = look_up(config.address)
-        self._search: asyncio.Task[list[str]] | None = None
+        self._search: Future[list[str]] | None = None
 
     def current(self) -> str | None:
         """None while no address is known. One that was known outlasts a lookup that fails."""
@@ -73,4 +77,4 @@ class Addresses:
             self._lookup = look_up(self._config.address)
         wanted = self._config.discover and not is_loopback(self._config.address)
         if wanted and (self._search is None or self._search.done()):
-            self._search = asyncio.create_task(find_centre(self._config.centre_key))
+            self._search = _in_background(lambda: find_centre(self._config.centre_key))

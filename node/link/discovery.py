@@ -27,16 +27,13 @@ def is_loopback(address: str) -> bool:
         return host in ("localhost", "lo")
 
 
-async def find_centre(centre_key: str, timeout_s: float = 2.0) -> list[str]:
+def find_centre(centre_key: str, timeout_s: float = 2.0) -> list[str]:
     """The addresses that are advertised for a centre's public key; none if there is no network yet."""
-    from zeroconf import IPVersion
-    from zeroconf.asyncio import AsyncZeroconf
+    from zeroconf import IPVersion, Zeroconf
 
     try:
-        async with AsyncZeroconf(ip_version=IPVersion.V4Only) as zeroconf:
-            found = await zeroconf.async_get_service_info(
-                SERVICE, service_name(centre_key), int(1000 * timeout_s)
-            )
+        with Zeroconf(ip_version=IPVersion.V4Only) as zeroconf:
+            found = zeroconf.get_service_info(SERVICE, service_name(centre_key), int(1000 * timeout_s))
     except (OSError, RuntimeError):
         return []
     if found is None or not found.port:

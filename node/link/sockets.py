@@ -1,8 +1,4 @@
-"""ZeroMQ sockets as both ends of the link set them up, and how an event loop waits on one."""
-
-import asyncio
-import math
-import time
+"""ZeroMQ sockets as both ends of the link set them up."""
 
 import zmq
 
@@ -12,6 +8,7 @@ from node.link.messages import MAX_FRAME_BYTES
 
 Socket = zmq.Socket[bytes]
 Context = zmq.Context[Socket]
+_POLLIN = int(zmq.POLLIN)
 
 
 def link_socket(context: Context, kind: int, address: str) -> Socket:
@@ -40,35 +37,4 @@ def node_socket(context: Context, config: Enrolment, address: str) -> Socket:
 
 
 def readable(socket: Socket) -> bool:
-    return bool(int(socket.getsockopt(zmq.EVENTS)) & int(zmq.POLLIN))
-
-
-class Waiter:
-    """Sleeps until a socket has a message, a time has come, or `wake` is called."""
-
-    def __init__(self, socket: Socket) -> None:
-        self._socket = socket
-        self._descriptor = int(socket.getsockopt(zmq.FD))
-        self._woken = asyncio.Event()
-        self._loop = asyncio.get_running_loop()
-        self._loop.add_reader(self._descriptor, self.wake)
-
-    def wake(self) -> None:
-        self._woken.set()
-
-    async def wait(self, until: float = math.inf) -> None:
-        """until: monotonic time. It always yields to the loop, so a backlog cannot starve other tasks."""
-        # The descriptor signals only changes, so what is already queued must be asked for.
-        if readable(self._socket) or until <= time.monotonic():
-            await asyncio.sleep(0)
-            return
-        timer = None if until == math.inf else self._loop.call_at(until, self.wake)
-        try:
-            await self._woken.wait()
-        finally:
-            self._woken.clear()
-            if timer:
-                timer.cancel()
-
-    def close(self) -> None:
-        self._loop.remove_reader(self._descriptor)
+    return bool(int(socket.get(zmq.EVENTS)) & _POLLIN)

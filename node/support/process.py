@@ -1,15 +1,15 @@
 """Running the node or the centre as a process: logs on stderr, and a clean end on SIGINT or SIGTERM."""
 
-import asyncio
 import contextlib
 import logging
 import os
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
-from node.support.errors import RoomprintError
 from node.support.posix import require_posix
+
+ENDINGS = (signal.SIGINT, signal.SIGTERM)
 
 
 def log_to_stderr() -> None:
@@ -20,19 +20,30 @@ def log_to_stderr() -> None:
         logging.getLogger(package).setLevel(logging.INFO)
 
 
-def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
-    try:
-        require_posix("running a node, a centre or a dashboard")
-    except RoomprintError:
-        work.close()
-        raise
+def _begin() -> None:
+    require_posix("running a node, a centre or a dashboard")
     log_to_stderr()
+
+
+def until_signalled() -> Callable[[], bool]:
+    """Returns what tells a program with a loop of its own whether to go on."""
+    _begin()
+    received: list[int] = []
+    for number in ENDINGS:
+        signal.signal(number, lambda number, _: received.append(number))
+    return lambda: not received
+
+
+def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    import asyncio  # which a node does without
 
     async def main() -> None:
         task = asyncio.create_task(work)
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in ENDINGS:
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         with contextlib.suppress(asyncio.CancelledError):
             await task
 
-    asyncio.run(main())
+    with contextlib.closing(work):
+        _begin()
+        asyncio.run(main())

@@ -1,7 +1,7 @@
-"""Tells systemd that the program has started, and then that its event loop still turns."""
+"""Tells systemd that the program has started, and then that its loop still turns."""
 
-import asyncio
 import contextlib
+import math
 import os
 import socket
 
@@ -13,19 +13,26 @@ def supervised() -> bool:
     return bool(os.environ.get("NOTIFY_SOCKET"))
 
 
-def _notify(address: str, message: bytes) -> None:
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, contextlib.suppress(OSError):
-        channel.setblocking(False)  # a busy systemd must not hold up audio; the next beat follows soon
-        channel.sendto(message, "\0" + address[1:] if address.startswith("@") else address)
+class Watchdog:
+    """Call `beat` from the loop that does the work, by `wake_at`.
 
+    Outside a systemd service it does nothing.
+    """
 
-async def keep_alive() -> None:
-    """Run it as a task on the loop that does the work. Outside a systemd service it returns at once."""
-    address = os.environ.get("NOTIFY_SOCKET")
-    if not address:
-        return
-    _notify(address, b"READY=1")
-    timeout_s = int(os.environ.get("WATCHDOG_USEC", "0")) / 1e6
-    while timeout_s:
-        _notify(address, b"WATCHDOG=1")
-        await asyncio.sleep(timeout_s / BEATS_PER_TIMEOUT)
+    def __init__(self) -> None:
+        self._address = os.environ.get("NOTIFY_SOCKET", "")
+        self._every_s = int(os.environ.get("WATCHDOG_USEC", "0")) / 1e6 / BEATS_PER_TIMEOUT
+        self.wake_at = -math.inf if self._address and self._every_s else math.inf
+        if self._address:
+            self._notify(b"READY=1")
+
+    def beat(self, now: float) -> None:
+        if now >= self.wake_at:
+            self.wake_at = now + self._every_s
+            self._notify(b"WATCHDOG=1")
+
+    def _notify(self, message: bytes) -> None:
+        address = self._address
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, contextlib.suppress(OSError):
+            channel.setblocking(False)  # a busy systemd must not hold up audio; the next beat follows soon
+            channel.sendto(message, "\0" + address[1:] if address.startswith("@") else address)

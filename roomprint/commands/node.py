@@ -31,7 +31,7 @@ def command(
     from node.config import load_config
     from node.program import run_node
     from node.sources import file_source, live_source
-    from node.support.process import run_until_signalled
+    from node.support.process import until_signalled
 
     if file and device:
         raise RoomprintError("--input plays a file, and --device chooses a card. Give one of them.")
@@ -45,4 +45,4 @@ def command(
         else live_source(config, device, inputs)
     )
     with closing(source):
-        run_until_signalled(run_node(config, source))
+        run_node(config, source, until_signalled())

@@ -23,10 +23,10 @@ async def main():
 asyncio.run(main())
 """
 FIND = """
-import asyncio, json, sys, time
+import json, sys, time
 from node.link.discovery import find_centre
 deadline = time.monotonic() + float(sys.argv[2])
-while not (found := asyncio.run(find_centre(sys.argv[1], 0.5))) and time.monotonic() < deadline:
+while not (found := find_centre(sys.argv[1], 0.5)) and time.monotonic() < deadline:
     pass
 print(json.dumps(found))
 """

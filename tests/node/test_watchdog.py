@@ -1,23 +1,27 @@
-import asyncio
+import math
 import socket
 import tempfile
 
-from node.support.watchdog import keep_alive
+import pytest
+
+from node.support.watchdog import Watchdog
 
 
-async def test_systemd_hears_ready_and_then_beats(monkeypatch):
+def test_systemd_hears_ready_and_then_four_beats_in_each_timeout(monkeypatch):
     with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"{folder}/notify")
         systemd.setblocking(False)
         monkeypatch.setenv("NOTIFY_SOCKET", f"{folder}/notify")
-        monkeypatch.setenv("WATCHDOG_USEC", "20000")
-        task = asyncio.create_task(keep_alive())
-        heard = [await asyncio.get_running_loop().sock_recv(systemd, 100) for _ in range(3)]
-        task.cancel()
-    assert heard == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        monkeypatch.setenv("WATCHDOG_USEC", "4000000")
+        watchdog = Watchdog()
+        for now in (0.0, 0.5, 1.0, 1.5):
+            watchdog.beat(now)
+        assert [systemd.recv(100) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        with pytest.raises(BlockingIOError):
+            systemd.recv(100)
 
 
-async def test_outside_systemd_nothing_keeps_running(monkeypatch):
+def test_outside_systemd_no_beat_is_ever_due(monkeypatch):
     monkeypatch.delenv("NOTIFY_SOCKET", raising=False)
     monkeypatch.setenv("WATCHDOG_USEC", "20000")
-    assert await asyncio.wait_for(keep_alive(), 30) is None
+    assert Watchdog().wake_at == math.inf

@@ -14,9 +14,9 @@ from fusion.centre.control import NoCentre, request
 from fusion.site.enrolment import enrol
 from fusion.site.folder import Site
 from node.audio.source import Playback
-from node.program import run_node
 from node.support.errors import RoomprintError
 from roomprint.calibration_dialogue import parse_size
+from tests.fusion.threaded_node import node_in_thread
 
 ROOMPRINT = [sys.executable, "-m", "roomprint"]
 PIPE = asyncio.subprocess.PIPE
@@ -56,7 +56,9 @@ async def room(tmp_path, rehearsal):
         address = (await room.status_when(bool))["address"]
         for m, name in enumerate(rehearsal.names):
             config = enrol(room.site, name, tmp_path / f"{name}.toml", address)
-            nodes.append(asyncio.create_task(run_node(config, Playback(room.heard_by(m), time.monotonic()))))
+            nodes.append(
+                asyncio.create_task(node_in_thread(config, Playback(room.heard_by(m), time.monotonic())))
+            )
         await room.status_when(lambda status: [node["state"] for node in status["nodes"]] == 3 * ["up"])
         yield room
     finally:

@@ -33,8 +33,8 @@ from node.link import dialling
 from node.link.messages import MAX_FRAME_BYTES, MAX_MESSAGE_BYTES, Hello, encode
 from node.link.probe import KeysRefused, Unreachable, probe
 from node.link.sockets import node_socket
-from node.program import run_node
 from node.support.errors import RoomprintError
+from tests.fusion.threaded_node import node_in_thread
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 FLAGS = Flags(bind="127.0.0.1:0", publish="127.0.0.1:0", method="mmgp-kf")
@@ -84,7 +84,7 @@ def node(walk, tmp_path):
         config = enrol(hub.site, name, tmp_path / f"{name}.toml", hub.address)
         m = int(name[-1]) - 1
         source = Playback(itertools.cycle([walk[:, 2 * m : 2 * m + 2]]), time.monotonic())
-        return running(run_node(config, source))
+        return running(node_in_thread(config, source))
 
     return start
 
@@ -345,7 +345,7 @@ async def test_a_name_lookup_that_hangs_does_not_keep_a_node_from_a_centre_that_
 
     async with centre(site) as hub:
 
-        async def found(key):
+        def found(key):
             return [hub.address]
 
         monkeypatch.setattr(socket, "getaddrinfo", lambda *_: released.wait() and [])
@@ -353,7 +353,9 @@ async def test_a_name_lookup_that_hangs_does_not_keep_a_node_from_a_centre_that_
         monkeypatch.setattr(zmq.Socket, "connect", record)
         monkeypatch.setattr("node.link.session.SILENCE_S", 0.5)
         config = replace(enrol(site, "node1", tmp_path / "n.toml", "centre.invalid"), discover=True)
-        async with running(run_node(config, Playback(itertools.cycle([walk[:, :2]]), time.monotonic()))):
+        async with running(
+            node_in_thread(config, Playback(itertools.cycle([walk[:, :2]]), time.monotonic()))
+        ):
             await until(lambda: hub.nodes() and hub.nodes()[0].state == "up")
         with pytest.raises(Unreachable, match="cannot be looked up"):
             probe(config, 0.05)

@@ -26,8 +26,8 @@ def test_brief_steps_keep_the_evidence_and_hold_spectra_only_per_half_second(sma
     for full, short in zip(steps, brief, strict=True):
         assert np.array_equal(full.evidence, short.evidence)
         assert (short.speech, short.level_db) == pytest.approx((full.speech, round(full.level_db)), abs=0.002)
-    np.testing.assert_allclose(brief[31].cross, sum(step.cross for step in steps[16:32]), atol=0.25)
-    np.testing.assert_allclose(brief[31].weight, sum(step.weight for step in steps[16:32]), atol=0.2)
+    np.testing.assert_allclose(brief[31].cross, sum(step.cross for step in steps[15:31]), atol=0.25)
+    np.testing.assert_allclose(brief[31].weight, sum(step.weight for step in steps[15:31]), atol=0.2)
     assert sum(map(len, messages)) < 170 * len(messages)
 
 
