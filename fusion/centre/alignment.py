@@ -22,6 +22,10 @@ def step_end(index: int) -> float:
     return (index + 1) * STEP_S
 
 
+def _wait_for(delay_s: float) -> float:
+    return min(max(WAIT_PER_DELAY * delay_s, MIN_WAIT_S), MAX_WAIT_S)
+
+
 @dataclass
 class _Pace:
     newest: int = -1
@@ -37,6 +41,7 @@ class Aligner:
         self._paces: dict[str, _Pace] = {}
         self._released = -1
         self._least_delay_s = 0.0
+        self._wait_s = MIN_WAIT_S  # `wait_s`, kept so that a message costs the same among any number of nodes
 
     def judge(self, clock: float, name: str, index: int) -> str | None:
         """Why a step cannot be real and new: "future", "stale" or "duplicate"; or None."""
@@ -56,6 +61,8 @@ class Aligner:
             self._least_delay_s = arrival.delay_s
         if arrival.delay_s <= max(MAX_WAIT_S, self._least_delay_s + SPREAD_S):
             pace.timely_at = clock
+        if clock - pace.timely_at < PATIENCE_S:
+            self._wait_s = max(self._wait_s, _wait_for(pace.peak_delay_s))
         if index <= self._released:
             return False
         self._pending.setdefault(index, {})[name] = arrival
@@ -75,14 +82,14 @@ class Aligner:
 
     def wait_s(self, clock: float) -> float:
         peaks = [pace.peak_delay_s for pace in self._paces.values() if clock - pace.timely_at < PATIENCE_S]
-        return min(max(WAIT_PER_DELAY * max(peaks, default=0), MIN_WAIT_S), MAX_WAIT_S)
+        return _wait_for(max(peaks, default=0))
 
-    def deadline(self, clock: float) -> float:
+    def deadline(self) -> float:
         """When the oldest waiting step goes out at the latest."""
         if not self._pending:
             return math.inf
         index = min(self._pending)
-        wait_s = MAX_WAIT_S if self._starting(index) else self.wait_s(clock)
+        wait_s = MAX_WAIT_S if self._starting(index) else self._wait_s
         first = next(iter(self._pending[index].values()))
         return step_end(index) + max(wait_s, first.delay_s + SPREAD_S)
 
@@ -90,9 +97,9 @@ class Aligner:
         """The steps that are complete, or have waited long enough."""
         while self._pending:
             index = min(self._pending)
-            if self._awaited(clock, index, connected) and clock < self.deadline(clock):
+            if self._awaited(clock, index, connected) and clock < self.deadline():
                 return
-            self._released = index
+            self._released, self._wait_s = index, self.wait_s(clock)
             yield index, self._pending.pop(index)
 
     def _starting(self, index: int) -> bool:

@@ -1,7 +1,7 @@
 """All that the centre does with its nodes. It has no sockets or clocks: it is told time and messages."""
 
 import math
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -51,7 +51,7 @@ class Centre:
         self.events = EventLog()
         self._shift = unix_offset
         self._peers = {key: Peer(name) for key, name in enrolled.items()}
-        self._connected: dict[str, Peer] = {}
+        self._connected = OrderedDict[str, Peer]()  # the longest unheard first
         self._aligner = Aligner()
         self._outgoing: list[tuple[bytes, bytes]] = []
         self._now = 0.0
@@ -60,8 +60,8 @@ class Centre:
     @property
     def wake_at(self) -> float:
         """When `advance` has work even if no message comes."""
-        silent = min((peer.heard for peer in self._connected.values()), default=math.inf) + DOWN_S
-        return min(self._aligner.deadline(self._now + self._shift) - self._shift, silent) + _TIMER_S
+        silent = self._longest_unheard() + DOWN_S
+        return min(self._aligner.deadline() - self._shift, silent) + _TIMER_S
 
     @property
     def wait_s(self) -> float:
@@ -174,8 +174,8 @@ class Centre:
     def advance(self, now: float) -> list[Tick]:
         """Tracks the steps that are complete or overdue."""
         self._now, clock = now, now + self._shift
-        for peer in [peer for peer in self._connected.values() if now - peer.heard >= DOWN_S]:
-            self._close(peer, "has gone silent")
+        while now - self._longest_unheard() >= DOWN_S:
+            self._close(next(iter(self._connected.values())), "has gone silent")
         ticks = []
         for index, arrivals in self._aligner.release(clock, self._connected):
             age_s = clock - step_end(index)
@@ -192,6 +192,13 @@ class Centre:
             tick = Tick(index, time, 1000 * max(age_s, 0), steps, arrivals)
             ticks.append(self.tracking.update(tick) if self.tracking else tick)
         return ticks
+
+    def _longest_unheard(self) -> float:
+        return next(iter(self._connected.values())).heard if self._connected else math.inf
+
+    def _hear(self, peer: Peer) -> None:
+        peer.heard, self._connected[peer.name] = self._now, peer
+        self._connected.move_to_end(peer.name)
 
     @property
     def _model_id(self) -> str:
@@ -215,7 +222,7 @@ class Centre:
             self._drop(peer, "no-session")
             self._send(route, wire.Refusal("session", wire.PROTOCOL))
             return
-        peer.heard = self._now
+        self._hear(peer)
         session.unacknowledged += 1
         if session.unacknowledged >= wire.ACK_EVERY or isinstance(message, wire.Ping):
             session.unacknowledged = 0
@@ -274,8 +281,8 @@ class Centre:
 
     def _open(self, peer: Peer, route: bytes, hello: wire.Hello) -> None:
         again = " again, on a new connection" if peer.session else ""
-        peer.session, peer.heard = PeerSession(route, hello.model, hello.shape), self._now
-        self._connected[peer.name] = peer
+        peer.session = PeerSession(route, hello.model, hello.shape)
+        self._hear(peer)
         if hello.origin is not None and len(self._connected) == 1 and self.collection is None:
             # Nobody else follows the grid, so it moves to the file: its steps are then those of `track`.
             self._shift -= math.remainder(hello.origin - self.unix_offset + self._shift, STEP_S)

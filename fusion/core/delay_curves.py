@@ -51,11 +51,11 @@ def reading(ranges: Floats, delays_m: Floats = RANGE_DIFFERENCES_M) -> csr_array
 def read_at(fine: Floats, ranges: Floats) -> Floats:
     """Each pair's curve at its range differences. fine: (n_pairs, len(FINE_M)). ranges: (..., n_pairs)."""
     places = np.minimum(np.maximum(_FINER * place_of(ranges), 0), len(FINE_M) - 1.001)
-    below = places.astype(np.intp)
-    shares = places - below
-    below += len(FINE_M) * np.arange(len(fine))
+    whole = np.floor(places)
+    below = whole.astype(np.intp)
+    below += np.arange(0, fine.size, len(FINE_M))
     low = fine.take(below)
-    return np.asarray(low + shares * (fine.take(below + 1) - low))
+    return np.asarray(low + (places - whole) * (fine.ravel()[1:].take(below) - low))
 
 
 def summit(before: Floats, top: Floats, after: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The Kalman filter's steps, and the motion of a walker."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import chdtri
 from node.features.step import STEP_S
 from node.support.arrays import Floats
 
-_CHI2_95 = chdtri([1, 1, 2, 3], 0.05)
+_CHI2_95 = chdtri([1, 1, 2, 3], 0.05).tolist()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,4 +50,4 @@ def langevin(speeds: Floats, damping: float) -> tuple[Floats, Floats]:
 
 def radius95(total_variance: float, n_dims: int) -> float:
     """The 95% radius of a round Gaussian with this mean squared distance from its centre."""
-    return float(np.sqrt(_CHI2_95[n_dims] * total_variance / max(n_dims, 1)))
+    return math.sqrt(_CHI2_95[n_dims] * total_variance / max(n_dims, 1))

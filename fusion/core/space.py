@@ -79,7 +79,8 @@ class Space:
         if self.is_circle:
             return np.zeros(points.shape[:-1])
         normals, offsets = self._faces
-        beyond = np.asarray(np.maximum.reduce(points @ normals.T + offsets, axis=-1, initial=0))
+        past_faces = normals @ points.reshape(-1, self.n_dims).T + offsets[:, None]
+        beyond = np.asarray(np.maximum.reduce(past_faces, initial=0)).reshape(points.shape[:-1])
         if self.region is None:
             return beyond
         return np.asarray(np.maximum(beyond, distance_map(self.region)(points[..., :2] + self._centre[:2])))

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusion.likelihoods.field.sound_field import LocalLikelihood, SoundField
 from fusion.survey.paths import Paths
-from node.features.step import SILENT_STEP, Step
+from node.features.step import SILENT_STEP, STEP_S, Step
 from node.support.arrays import Complexes, Floats
 
 # Of the direct sound, against the takes'. A talker turns away and back; 0 is some other sound.
@@ -41,16 +41,24 @@ def direct(steps: Sequence[Step]) -> Explanation:
     return Explanation(np.array([step.evidence for step in steps]))
 
 
+def _nothing_yet(points: Floats) -> Floats:
+    return np.zeros(len(points))
+
+
 class WithField:
     """The evidence finds the talkers. The field helps to place them, if most steps are full and sound.
 
     weight: from the field's score to nats, since frames overlap and share their errors.
+    every_s: how often the field is asked, about the sums since the last time.
     """
 
-    def __init__(self, field: SoundField, paths: Paths, weight: float, still_share: float) -> None:
+    def __init__(
+        self, field: SoundField, paths: Paths, weight: float, still_share: float, every_s: float
+    ) -> None:
         self._local, self._paths = LocalLikelihood(field), paths
-        self._weight, self._still_share = weight, still_share
+        self._weight, self._still_share, self._n_steps = weight, still_share, round(every_s / STEP_S)
         self._top: Floats | float = 0.0  # each pair's recent |Σ c| and Σ W over the top bins
+        self._held: list[tuple[Complexes, Floats]] = []
 
     def __call__(self, steps: Sequence[Step]) -> Explanation:
         heard = direct(steps)
@@ -61,10 +69,13 @@ class WithField:
         self._top = top = FLAT_KEEP * self._top + latest
         used = (full & (top[0] < FLAT_COHERENCE * (top[1] + FLAT_WEIGHT)))[:, None]
         if 2 * used.sum() <= sum(step is not SILENT_STEP for step in steps):
+            self._held = []
             return heard
-        return Explanation(
-            heard.curves, partial(self._log_likelihoods, cross * used, weight * used), self._still_share
-        )
+        self._held.append((cross * used, weight * used))
+        if len(self._held) < self._n_steps:
+            return Explanation(heard.curves, _nothing_yet, self._still_share)
+        sums, self._held = map(sum, zip(*self._held, strict=True)), []
+        return Explanation(heard.curves, partial(self._log_likelihoods, *sums), self._still_share)
 
     def _log_likelihoods(self, cross: Complexes, weight: Floats, points: Floats) -> Floats:
         match, energy = self._local(

@@ -67,5 +67,7 @@ def locate(model: Model, features: FeatureSet) -> Fixes:
 
 def tracker(model: Model, tuning: Tuning = TUNING) -> TalkerTracker:
     share = float(model.section(NAME)["share"])
-    likelihood = WithField(field.field_of(model), paths_of(model), tuning.field_weight, share)
+    likelihood = WithField(
+        field.field_of(model), paths_of(model), tuning.field_weight, share, tuning.field_every_s
+    )
     return talker_tracker(model, NAME, likelihood, tuning)

@@ -17,11 +17,12 @@ from fusion.model.model import Model, Section
 from fusion.takes.feature_set import FeatureSet
 from fusion.tracking.tracker import TalkerTracker
 from fusion.tracking.tuning import TUNING, Tuning
+from node.features.step import STEP_S
 
 NAME = "field"
 VERSION = 2
 # With no evidence beside it, the field must be trusted less, and a walker's track lags more.
-ALONE, LATER_S = 0.6, 0.06
+ALONE, LATER_S = 0.75, 0.06
 
 
 def fit(model: Model) -> Section:
@@ -52,7 +53,7 @@ def locate(model: Model, features: FeatureSet) -> Fixes:
 
 def tracker(model: Model, tuning: Tuning = TUNING) -> TalkerTracker:
     """The evidence says who speaks, and the field alone places whoever speaks alone."""
-    likelihood = WithField(field_of(model), paths_of(model), tuning.field_weight * ALONE, 1.0)
+    likelihood = WithField(field_of(model), paths_of(model), tuning.field_weight * ALONE, 1.0, STEP_S)
     return talker_tracker(
         model, NAME, likelihood, replace(tuning, evidence_share=0, lead_s=tuning.lead_s + LATER_S)
     )

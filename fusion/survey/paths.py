@@ -31,14 +31,19 @@ class Paths:
         return self.table.shape[1] - 1 if self.space.is_arc else len(self.table)
 
     def ranges(self, points: Floats) -> Floats:
-        """points: (n_points, n_dims). Returns (n_points, n_pairs), metres."""
+        """points: (n_points, n_dims). Returns (n_points, n_pairs), metres, as precise as the points."""
         if self.space.is_arc:
             along, *delays = self.table.T
             at = self.space.wrapped(points[:, 0])
             return np.column_stack([np.interp(at, along, SPEED_OF_SOUND * own) for own in delays])
-        linear, constant = self._squared_distances
-        distances = np.sqrt(points @ linear + constant + np.vecdot(points, points)[:, None])
-        return np.asarray(self.scales * (distances[:, 1::2] - distances[:, ::2]))
+        terms = self._squared_distances.astype(np.result_type(points, np.float32), copy=False)
+        rows = np.ones((len(points), points.shape[1] + 2), terms.dtype)
+        rows[:, :-2], rows[:, -2] = points, np.vecdot(points, points)
+        squares = rows @ terms
+        first, second = np.sqrt(np.abs(squares, out=squares), out=squares)
+        second -= first
+        second *= np.asarray(self.scales, terms.dtype)
+        return np.asarray(second)
 
     def delays(self, points: Floats) -> Floats:
         """The same, in seconds."""
@@ -74,9 +79,10 @@ class Paths:
         return along[:, 0], (apart * (alike & (apart > SAME_SIDE_M))).max(axis=1)
 
     @cached_property
-    def _squared_distances(self) -> tuple[Floats, Floats]:
-        """With these, ‖p − q‖² to every microphone is one product: a tracker asks at every step."""
+    def _squared_distances(self) -> Floats:
+        """From [p, ‖p‖², 1] to ‖p − q‖² for every microphone q. (2, n_dims + 2, n_pairs)."""
         origin = in_space(self.space.positions(np.zeros(self.space.n_dims)))
         axes = in_space(self.space.positions(np.eye(self.space.n_dims))) - origin
-        microphones = self.table.reshape(-1, 3) - origin
-        return -2 * axes @ microphones.T, np.vecdot(microphones, microphones) + 1e-9
+        microphones = self.table.swapaxes(0, 1) - origin
+        squares = np.vecdot(microphones, microphones)[:, None]
+        return np.concatenate([-2 * axes @ microphones.mT, np.ones_like(squares), squares], axis=1)

@@ -1,5 +1,6 @@
 """Noticing a voice that no talker explains: steered response power over the room, on recent evidence."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class BirthDetector:
         self._space, self._tuning = paths.space, tuning
         self._grid = paths.space.grid(REACH_M, CELL_M / 4 if paths.space.is_arc else CELL_M, MOST_CELLS)
         self._points = self._grid.reshape(-1, paths.space.n_dims)
+        self._cell_spread = np.diag(cell_sizes(self._grid) ** 2 / 4)
         self._reading = reading(paths.ranges(self._points))
         self._prior = (tuning.outside_factor * log_prior(paths.space, self._points)).astype(np.float32)
         memories_s = np.array([MAP_MEMORY_S, tuning.memory_s, tuning.long_memory_s], np.float32)
@@ -46,7 +48,7 @@ class BirthDetector:
         self._whole += curves
         self._unexplained += curves * unexplained
         # Over so long, a clatter in the pauses would add up to a voice.
-        self._nobodys += curves * (speech**2 * np.prod(1 - speaking))
+        self._nobodys += curves * (speech**2 * math.prod((1 - speaking).tolist()))
 
     def search(self, n_speaking: int) -> Birth | None:
         """A faint voice, or one beyond the region, takes long to show. Beside another, so would an echo."""
@@ -84,4 +86,4 @@ class BirthDetector:
         offsets = self._space.wrapped(self._points - peak)
         near = np.vecdot(offsets, offsets) < PEAK_RADIUS_M**2
         mean, covariance = moments(softmax(logs[near].astype(float)), offsets[near])
-        return Birth(peak + mean, covariance + np.diag(cell_sizes(self._grid) ** 2 / 4))
+        return Birth(peak + mean, covariance + self._cell_spread)

@@ -24,6 +24,7 @@ from node.support.arrays import Bools, Floats, Ints
 MOST_TALKERS = 6
 QUIET = 0.03  # the probability of speech under which a step is not looked at
 NEWBORN_SPEAKING = 0.9
+_DELAYS_M = RANGE_DIFFERENCES_M.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Belief:
 
 
 def _nearness(differences_m: Floats, width_m: float) -> Floats:
-    return np.asarray(np.exp(np.square(differences_m) * (-0.5 / width_m**2)))
+    """A Gaussian, cut off where its values would be denormal numbers, which are slow to use."""
+    return np.asarray(np.exp(np.maximum(np.square(differences_m) * (-0.5 / width_m**2), -40)))
 
 
 class TalkerFilter:
@@ -125,7 +127,7 @@ class TalkerFilter:
         at_delays = read_at(fine, ranges)
         voices = roster.speaking[:, None] * np.maximum(at_delays, 0)
         own *= roster.facing(at_delays, tuning) / (1 + tuning.masking_per_nat * (voices.sum(axis=0) - voices))
-        points = lattice.points.reshape(-1, self._n)
+        points = lattice.points.reshape(-1, self._n).astype(np.float32)
         values = read_at(fine, self._paths.ranges(points)).reshape(len(own), -1, len(fine))
         logs = (values @ (tuning.sharpness * own[..., None])).reshape(lattice.points.shape[:3])
         ratios = tuning.gap_share + (1 - tuning.gap_share) * np.exp(np.minimum(logs, 50))
@@ -150,8 +152,9 @@ class TalkerFilter:
 
     def _unexplained(self, ranges: Floats, speaking: Floats) -> Floats:
         """(n_pairs, N_DELAYS)."""
-        nearness = _nearness(ranges[..., None] - RANGE_DIFFERENCES_M, self._tuning.birth_width_m)
-        return np.asarray(np.prod(1 - speaking[:, None, None] * nearness, axis=0))
+        apart_m = ranges.astype(np.float32)[..., None] - _DELAYS_M
+        shares = speaking.astype(np.float32)[:, None, None] * _nearness(apart_m, self._tuning.birth_width_m)
+        return np.asarray(np.multiply.reduce(1 - shares))
 
     def _admit(self, birth: Birth) -> Bools:
         """Starts a known talker again if they can have got there, and else a new one. Returns who is born."""

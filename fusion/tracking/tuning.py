@@ -34,7 +34,8 @@ class Tuning:
     least_support_nats: float = 0.25  # keeps the other pairs from being passed over
 
     # The field, in `blend`
-    field_weight: float = 0.45
+    field_weight: float = 0.36
+    field_every_s: float = 0.064  # asking it costs as much as all the rest of a step
     evidence_share: float = 0.65  # what is left to the evidence beside it, since they hear the same sound
     alone_above: float = 0.19  # the chance that a talker speaks alone, above which the field is used
 

@@ -15,7 +15,7 @@ RANGE_DIFFERENCES_M: Floats = MAX_RANGE_DIFFERENCE_M * _STRETCHED / _STRETCHED[-
 MAX_EVIDENCE, MAX_CODE = 16.0, 127  # in nats, and as a signed byte
 # What each of a byte's values stands for. They are 0.03 nats apart near zero, where most evidence lies.
 _LEVELS_PER_UNIT = np.float32(MAX_CODE / np.arcsinh(MAX_EVIDENCE))
-_LEVELS = np.sinh(np.arange(-MAX_CODE, MAX_CODE + 1) / _LEVELS_PER_UNIT).astype(np.float32)
+_LEVELS = np.sinh(np.arange(256).astype(np.int8) / _LEVELS_PER_UNIT).astype(np.float32)
 
 
 def place_of(range_differences_m: Floats) -> Floats:
@@ -26,9 +26,10 @@ def place_of(range_differences_m: Floats) -> Floats:
 
 def to_codes(evidence: Floats) -> Ints:
     """One signed byte per value."""
-    return np.asarray(np.rint(np.arcsinh(evidence) * _LEVELS_PER_UNIT).clip(-MAX_CODE, MAX_CODE), np.int8)
+    codes = np.rint(np.arcsinh(evidence) * _LEVELS_PER_UNIT)
+    return np.asarray(np.minimum(np.maximum(codes, -MAX_CODE), MAX_CODE), np.int8)
 
 
 def from_codes(codes: Ints) -> Floats:
     """The evidence that `to_codes` kept."""
-    return np.asarray(_LEVELS.take(codes.astype(np.intp) + MAX_CODE, mode="clip"))
+    return np.asarray(_LEVELS.take(codes))  # a negative code counts from the end

@@ -121,7 +121,7 @@ class LocalLikelihood:
             for knots in [np.flatnonzero(field.colour_lengths == length)]
         ]
         self._order = np.concatenate([knots for _, knots, _ in self._by_length])
-        self._hats, self._turns = HATS[:, self._order], _KNOT_TURNS[self._order, None]
+        self._hats, self._turns = HATS[:, self._order], _KNOT_TURNS[self._order].repeat(len(field.gain))
         self._gain = np.ascontiguousarray(field.gain.T[self._order])
         self._ripple = field.ripple.view(np.float32)
         self._ripple_lengths = (field.ripple_lengths == np.arange(len(LENGTHS))[:, None]).astype(np.float32)
@@ -144,8 +144,8 @@ class LocalLikelihood:
         path = direct_path(middle)
         aligned = (np.array([novel, usual]) * path.conj()).transpose(0, 2, 1)
         sums = _times(self._hats.T, np.ascontiguousarray(aligned, np.complex64)).reshape(2, -1)
-        turns = (delays_s - middle).astype(np.float32)[:, None] * self._turns
-        turned = colours * phasors(turns).reshape(n_points, -1)
+        turns = np.tile((delays_s - middle).astype(np.float32), len(_KNOTS)) * self._turns
+        turned = colours * phasors(turns)
         match, shared = sums.view(np.float32) @ turned.view(np.float32).T
         energy = np.square(colours.view(np.float32)) @ (weight @ self._hats).T.ravel().repeat(2)
         smooth = path * _times(self._hats, colours.mean(axis=0).reshape(-1, len(cross))).T

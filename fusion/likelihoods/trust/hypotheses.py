@@ -104,12 +104,12 @@ class Comparison:
             np.float32,
         )
         nearest = np.rint(np.interp(ranges.T, RANGE_DIFFERENCES_M, np.arange(len(CELLS_M)))).astype(np.intp)
-        self._lookup = np.array(
+        lookup = np.array(
             [nearest[pose] + (form * len(nearest) + m) * len(CELLS_M) for pose, form, m in terms]
         )
-
-        # Through a door, a sound pair hears the door's direction.
-        self._in_view = paths.in_view(self.points).T[[pose for pose, _, _ in terms]]
+        # Through a door, a sound pair hears the door's direction. There it reads the zero after all values.
+        self._lookup = np.where(paths.in_view(self.points).T[[pose for pose, _, _ in terms]], lookup, -1)
+        self._as_heard = self._lookup[self._uses[0] > 0]
 
     def __call__(self, evidence: Floats) -> tuple[Floats, Floats]:
         """Each hypothesis's log Bayes factor over the first, and the place that it gives the talker.
@@ -121,14 +121,20 @@ class Comparison:
         )
         logs = np.log(ECHO_SHARE + (1 - ECHO_SHARE) * ratios / np.vecdot(ratios, self._any_delay)[:, None])
         forms = np.array([logs, logs[:, ::-1], shifted(logs, -SAMPLE_M), shifted(logs, SAMPLE_M)], np.float32)
-        terms, cells = forms.take(self._lookup) * self._in_view, np.arange(len(self.points))
+        values, lookup, prior, points = (
+            np.append(forms, np.float32(0)),
+            self._lookup,
+            self._prior,
+            self.points,
+        )
         if len(evidence) > CROWD:
-            cells = np.argsort(self._uses[0] @ terms + self._prior)[-CROWD_CELLS:]
-        maps = self._uses @ terms[:, cells] + self._prior[cells]
+            cells = np.argsort(values.take(self._as_heard).sum(axis=0) + prior)[-CROWD_CELLS:]
+            lookup, prior, points = lookup[:, cells], prior[cells], points[cells]
+        maps = self._uses @ values.take(lookup) + prior
         tops = maps.max(axis=1, keepdims=True)
         masses = np.exp(np.maximum(maps - tops, -30))
         totals = masses.sum(axis=1)
         fits = np.where(self._uses.any(axis=1), tops[:, 0] + np.log(totals), 0)
         if self._is_circle:
-            return fits - fits[0], self.points[cells[maps.argmax(axis=1)]]
-        return fits - fits[0], masses @ self.points[cells] / totals[:, None]
+            return fits - fits[0], points[maps.argmax(axis=1)]
+        return fits - fits[0], masses @ points.astype(np.float32) / totals[:, None]

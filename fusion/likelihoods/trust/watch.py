@@ -11,8 +11,10 @@ from fusion.likelihoods.trust.hypotheses import AS_HEARD, FLAT, MIRRORED
 from fusion.likelihoods.trust.judge import Judge, Verdict
 from fusion.likelihoods.trust.signals import out_of_step
 from fusion.survey.paths import Paths
+from node.features.evidence import N_DELAYS
 from node.features.shapes import Pair
-from node.features.step import SILENT_STEP, Step
+from node.features.step import N_BINS, SILENT_STEP, Step
+from node.support.arrays import Floats
 
 STRETCH_STEPS = 8
 LEVEL_STEPS = (24, 96)  # the fewest and the most by which the nodes' timing is judged
@@ -21,8 +23,8 @@ LEVEL_STEPS = (24, 96)  # the fewest and the most by which the nodes' timing is 
 class Watch:
     def __init__(self, paths: Paths, pairs: Sequence[Pair]) -> None:
         self._judge, self._nodes = Judge(paths, pairs), [pair.name for pair in pairs]
-        self._stretch: list[list[Step]] = []
-        self._levels_db: deque[list[float]] = deque(maxlen=LEVEL_STEPS[1])
+        self._begin_stretch()
+        self._levels_db: deque[Floats] = deque(maxlen=LEVEL_STEPS[1])
 
     @property
     def verdict(self) -> Verdict:
@@ -45,15 +47,21 @@ class Watch:
             trusted[node] = step
         return trusted
 
+    def _begin_stretch(self) -> None:
+        self._n_heard = 0
+        self._evidence = np.zeros((len(self._nodes), N_DELAYS), np.float32)
+        self._weight = np.zeros((len(self._nodes), N_BINS), np.float32)
+        self._cross = self._weight.astype(np.complex64)
+
     def _hear(self, heard: list[Step]) -> None:
-        self._stretch.append(heard)
-        self._levels_db.append([step.level_db for step in heard])
-        if len(self._stretch) == STRETCH_STEPS:
-            evidence, cross, weight = (
-                np.array([[getattr(step, name) for step in row] for row in self._stretch]).sum(axis=0)
-                for name in ("evidence", "cross", "weight")
-            )
+        self._n_heard += 1
+        self._evidence += np.array([step.evidence for step in heard])
+        if any(step.span for step in heard):
+            self._cross += np.array([step.cross for step in heard])
+            self._weight += np.array([step.weight for step in heard])
+        self._levels_db.append(np.array([step.level_db for step in heard]))
+        if self._n_heard == STRETCH_STEPS:
             timed = len(self._levels_db) >= LEVEL_STEPS[0]
             astray = np.flatnonzero(out_of_step(np.array(self._levels_db))).tolist() if timed else []
-            self._judge.hear(evidence, cross, weight, astray=astray)
-            self._stretch.clear()
+            self._judge.hear(self._evidence, self._cross, self._weight, astray=astray)
+            self._begin_stretch()
