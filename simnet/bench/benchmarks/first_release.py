@@ -28,7 +28,8 @@ HERE = Path(__file__).parents[3]
 LIVE_S, TALK_S, REPEATS = 12, 30, 10  # the conversation is played ten times over: five minutes
 # What each figure may be: of the first release's, or in its own unit.
 RATIOS = {
-    "train": 0.7,
+    "train, takes of 3 s": 0.7,
+    "train, takes of 1 s": 0.5,
     "track": 0.5,
     "speech: a node": 0.6,
     "silence: a node": 0.3,
@@ -41,22 +42,25 @@ Costs = dict[str, tuple[float, str]]
 
 def run(options: Options) -> Iterator[Figure]:
     room = homes.home(options.data, 100 * options.seed, seconds=1)
-    room = replace(room, calibration=replace(room.calibration, unlabelled=11 if options.quick else 127))
+    usual = replace(room.calibration, unlabelled=11 if options.quick else 127)
+    many = replace(room.calibration, unlabelled=91 if options.quick else 991, seconds=1)
     renderer = RoomRenderer(homes.conversation(room, 1, seconds=TALK_S))
     talk = renderer.walk().audio
     sounds = {"speech": talk[: LIVE_S * RATE], "silence": renderer.silence(LIVE_S, renderer.rng("silence"))}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        render(room, folder)
+        render(replace(room, calibration=usual), folder / "usual")
+        render(replace(room, calibration=many), folder / "many")
         soundfile.write(
             folder / "talk.wav", np.tile(talk, (1 if options.quick else REPEATS, 1)), RATE, "FLOAT"
         )
-        then, now = (_costs(tree, folder, sounds) for tree in (_checked_out(folder / "release"), HERE))
-    for what, (value, unit) in now.items():
-        yield Figure(what, value, unit, at_most=LIMITS.get(what))
-        yield Figure(
-            f"{what}, against the first release", value / then[what][0], "×", at_most=RATIOS.get(what)
-        )
+        # In turns, since a machine's speed drifts from minute to minute.
+        each = (_costs(tree, folder, sounds) for tree in (_checked_out(folder / "release"), HERE))
+        for then, now in zip(*each, strict=True):
+            for what, (value, unit) in now.items():
+                yield Figure(what, value, unit, at_most=LIMITS.get(what))
+                ratio = value / then[what][0]
+                yield Figure(f"{what}, against the first release", ratio, "×", at_most=RATIOS.get(what))
 
 
 def _checked_out(tree: Path) -> Path:
@@ -71,20 +75,24 @@ def _checked_out(tree: Path) -> Path:
     return tree
 
 
-def _costs(tree: Path, folder: Path, sounds: dict[str, Floats]) -> Costs:
+def _costs(tree: Path, folder: Path, sounds: dict[str, Floats]) -> Iterator[Costs]:
     model = folder / f"{tree.name}.model"
-    with patch.dict(os.environ, PYTHONPATH=str(tree)):
-        _seconds("track", "--help")  # compiles what it imports
-        costs = {"train": (_seconds("train", folder / "takes.csv", "-o", model), "s")}
-        costs["track"] = _seconds("track", model, folder / "talk.wav", "--json"), "s"
-        for kind, audio in sounds.items():
-            costs |= {f"{kind}: {what}": cost for what, cost in _live(model, audio).items()}
-    return costs
+    _seconds(tree, "track", "--help")  # compiles what it imports
+    for what, words in {
+        "train, takes of 1 s": ("train", folder / "many/takes.csv", "-o", model),
+        "train, takes of 3 s": ("train", folder / "usual/takes.csv", "-o", model),
+        "track": ("track", model, folder / "talk.wav", "--json"),
+    }.items():
+        yield {what: (_seconds(tree, *words), "s")}
+    for kind, audio in sounds.items():
+        with patch.dict(os.environ, PYTHONPATH=str(tree)):
+            costs = _live(model, audio)
+        yield {f"{kind}: {what}": cost for what, cost in costs.items()}
 
 
-def _seconds(*words: object) -> float:
-    start = time.perf_counter()
-    subprocess.run([*ROOMPRINT, *map(str, words)], check=True, capture_output=True)
+def _seconds(tree: Path, *words: object) -> float:
+    start, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(tree)}
+    subprocess.run([*ROOMPRINT, *map(str, words)], check=True, capture_output=True, env=environment)
     return time.perf_counter() - start
 
 

@@ -57,3 +57,13 @@ def test_impossible_values_are_refused(parts, reason):
     with pytest.raises(BadValues) as refusal:
         unpack_brief(Brief(0, 0, *parts), PAIRS)
     assert refusal.value.reason == reason
+
+
+def test_sums_that_were_prepared_between_steps_are_the_same(small_room):
+    audio = read_audio(small_room / "walk.wav")[: 48 * STEP_SAMPLES, :2]
+    (steps, messages), packer, had_work = sent(audio), BriefPacker(PAIRS), []
+    for k, samples in enumerate(audio.reshape(-1, STEP_SAMPLES, 2)):
+        had_work += [k] * packer.has_work
+        packer.prepare()
+        assert not packer.has_work and encode(packer.pack(k, k, [steps[k]], samples)) == messages[k]
+    assert had_work == [15, 31, 47]

@@ -1,0 +1,52 @@
+import joblib
+import numpy as np
+import psutil
+import pytest
+import soundfile
+
+from fusion.files import extraction
+from fusion.files import recording as recording_module
+from fusion.files.extraction import pieces_of
+from fusion.files.recording import Audio, Recording
+from node.audio.tracks import Tracks
+from node.support.errors import RoomprintError
+
+
+@pytest.fixture(autouse=True)
+def eager_workers(monkeypatch):
+    monkeypatch.setattr(extraction, "WORKER_S", 0.1)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr(recording_module, "PIECE_SAMPLES", 16384)
+
+
+def noise(seed, seconds):
+    return np.random.default_rng(seed).normal(0, 0.1, (round(16000 * seconds), 2)).astype(np.float32)
+
+
+def test_workers_give_the_pieces_that_this_process_would_in_their_order():
+    lengths_s = [0.5, 1, 2.5, 0.3, 0.6, 0.9, 0.4]
+    recordings = [Recording(f"{k}", {("a",): Audio(noise(k, s))}) for k, s in enumerate(lengths_s)]
+    labels, before = [(k, 0) for k in range(len(recordings))], set(psutil.Process().children())
+    found, started = [], set()
+    for pieces in pieces_of(recordings, labels):
+        found += pieces
+        started |= set(psutil.Process().children()) - before
+    expected = [piece for one, label in zip(recordings, labels, strict=True) for piece in one.pieces(label)]
+    assert len(started) >= 2 and len(expected) > len(recordings)
+    for one, other in zip(found, expected, strict=True):
+        assert (one.name, one.start_s, one.label.tolist()) == (
+            other.name,
+            other.start_s,
+            other.label.tolist(),
+        )
+        np.testing.assert_allclose(one.captures["a"].steps.cross, other.captures["a"].steps.cross, atol=0.01)
+
+
+def test_the_first_bad_file_is_named_from_the_present_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    paths = [tmp_path.joinpath(f"{k}.wav").relative_to(tmp_path) for k in range(4)]
+    for k, path in enumerate(paths):
+        soundfile.write(path, noise(k, 0.5) * (k < 2), 16000)
+    recordings = [Recording(str(path), {("a",): Tracks((path,))}) for path in paths]
+    with pytest.raises(RoomprintError, match=r"^2\.wav is silent"):
+        [list(pieces) for pieces in pieces_of(recordings, allow_silent=False)]
