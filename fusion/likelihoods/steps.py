@@ -74,8 +74,8 @@ class WithField:
         self._held.append((cross * used, weight * used))
         if len(self._held) < self._n_steps:
             return Explanation(heard.curves, _nothing_yet, self._still_share)
-        sums, self._held = map(sum, zip(*self._held, strict=True)), []
-        return Explanation(heard.curves, partial(self._log_likelihoods, *sums), self._still_share)
+        (cross, weight), self._held = (np.sum(own, axis=0) for own in zip(*self._held, strict=True)), []
+        return Explanation(heard.curves, partial(self._log_likelihoods, cross, weight), self._still_share)
 
     def _log_likelihoods(self, cross: Complexes, weight: Floats, points: Floats) -> Floats:
         match, energy = self._local(
