@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from itertools import chain
 
-from fusion.files.extraction import pieces_of
 from fusion.files.given import Sound, listed_takes, one_recording_for
+from fusion.files.recording import pieces_of
 from fusion.methods import fitted
 from fusion.model.model import Model
 from fusion.published.mmgp import Manifolds

@@ -11,8 +11,7 @@ from fusion import methods
 from fusion.core.activity import is_speech
 from fusion.core.estimate import Estimate
 from fusion.core.labels import offsets
-from fusion.files.extraction import pieces_of
-from fusion.files.recording import Recording
+from fusion.files.recording import Recording, pieces_of
 from fusion.model.model import Model
 from fusion.takes.take import Take
 from node.features.step import SILENT_STEP

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 
 import numpy as np
 
+from fusion.core.workers import in_workers
 from fusion.takes.take import Capture, Capturer, Take, captures_of
 from node.audio.files import BLOCK_SAMPLES, from_array
 from node.audio.tracks import Tracks, audio_blocks
-from node.features.shapes import Wiring, as_wiring, channels_in, total_channels
+from node.features.shapes import Wiring, as_wiring, channels_in, pairs_in, total_channels
 from node.features.spectra import SEGMENT_STEPS
 from node.features.step import RATE, STEP_SAMPLES
 from node.support.arrays import Floats
@@ -125,6 +127,24 @@ class Recording:
         name = self.name if len(self.parts) == 1 else f"{self.name} ({nodes[0]})"
         samples = from_array(part.samples, part.rate, name, count, allow_silent=allow_silent)
         return (samples[start : start + size] for start in range(0, len(samples), size))
+
+
+def pieces_of(
+    recordings: Sequence[Recording],
+    labels: Sequence[Sequence[float] | None] = (),
+    *,
+    allow_silent: bool = True,
+) -> Iterator[Iterator[Take]]:
+    """Each recording's `pieces`, in order. Those that are one piece are shared among the cores."""
+    labelled = list(zip(recordings, labels or [None] * len(recordings), strict=True))
+    short = [(one, label) for one, label in labelled if one.is_one_piece]
+    takes = in_workers(
+        (partial(one.take, label, allow_silent=allow_silent) for one, label in short),
+        sum(one.seconds * len(pairs_in(one.wiring(one.nodes))) for one, _ in short) * (len(short) > 1),
+    )
+    with closing(takes):
+        for one, label in labelled:
+            yield iter([next(takes)]) if one.is_one_piece else one.pieces(label, allow_silent=allow_silent)
 
 
 def _check_length(name: object, n_samples: int) -> None:

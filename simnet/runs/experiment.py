@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from msgspec import structs
 
 from fusion import methods
+from fusion.core.workers import in_workers
 from fusion.files import offline
 from fusion.model.model import Model
 from fusion.site.conversation import Conversation
 from fusion.takes.take import Take
 from fusion.training.train import train
-from node.features.shapes import Wiring, channels_in
+from node.features.shapes import Wiring, channels_in, pairs_in
 from node.features.step import RATE, STEP_SAMPLES
 from node.support.arrays import Floats
 from simnet.network.wire import Cable
@@ -121,9 +123,11 @@ def calibrate(renderer: Renderer, progress: Progress = unwatched, *, rtf: str = 
     """As in a real room, the microphones' positions are unknown, unless the scenario gives them away."""
 
     def takes() -> Iterator[Take]:
-        for done, one in enumerate(renderer.calibration()):
+        sound_s = renderer.n_takes * renderer.scenario.calibration.seconds * len(pairs_in(renderer.wiring))
+        jobs = (partial(one.take, renderer.wiring) for one in renderer.calibration())
+        for done, take in enumerate(in_workers(jobs, sound_s)):
             progress("Recording takes", done, renderer.n_takes)
-            yield one.take(renderer.wiring)
+            yield take
         progress("Training", 0, None)
 
     mics = None

@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from fusion.core.orphans import end_with
+from fusion.core.workers import end_with
 from node.support.errors import RoomprintError
 
 Job = TypeVar("Job")

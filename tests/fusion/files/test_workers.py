@@ -1,21 +1,20 @@
-import joblib
 import numpy as np
 import psutil
 import pytest
 import soundfile
+from joblib.externals import loky
 
-from fusion.files import extraction
+from fusion.core import workers
 from fusion.files import recording as recording_module
-from fusion.files.extraction import pieces_of
-from fusion.files.recording import Audio, Recording
+from fusion.files.recording import Audio, Recording, pieces_of
 from node.audio.tracks import Tracks
 from node.support.errors import RoomprintError
 
 
 @pytest.fixture(autouse=True)
 def eager_workers(monkeypatch):
-    monkeypatch.setattr(extraction, "WORKER_S", 0.1)
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr(workers, "WORKER_S", 0.1)
+    monkeypatch.setattr(loky, "cpu_count", lambda: 2)
     monkeypatch.setattr(recording_module, "PIECE_SAMPLES", 16384)
 
 
