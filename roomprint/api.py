@@ -58,6 +58,9 @@ class Track:
     talkers: tuple[tuple[Talker, ...], ...] = ()
     turns: tuple[Turn, ...] = ()
 
+    def __repr__(self) -> str:
+        return f"<Track by {self.method}: {len(self.t)} steps, {len(self.turns)} turns>"
+
     @classmethod
     def of(cls, method: str, columns: tuple[str, ...], estimates: Iterable[Estimate]) -> "Track":
         """From one estimate per step."""
@@ -155,5 +158,9 @@ def track(
         methods.chosen_tracker(model, method),
     )
     return Track.of(
-        name, model.columns, offline.track(model, recording.blocks(model.wiring), method, smooth=smooth)
+        name,
+        model.columns,
+        offline.track(
+            model, recording.blocks(model.wiring), method, smooth=smooth, seconds=recording.seconds
+        ),
     )

@@ -1,48 +1,70 @@
-"""Extracting takes on all cores. Threads gain nothing there: they spend it on Python's lock."""
+"""Extracting features on other cores. Threads gain nothing there: they spend it on Python's lock."""
 
 import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from functools import cache
-from typing import TypeVar
+from functools import cache, partial
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 WORKER_S = 100.0  # of one pair's sound: less does not repay a process's start
 MOST_WORKERS = 8
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_stage: Any = None  # in a worker of `map_ahead`
 
 
 def in_workers(jobs: Iterable[Callable[[], T]], sound_s: float) -> Generator[T, None, None]:
-    """Each job's result or error, in order. Only a few are under way at once.
-
-    sound_s: what they hold, summed over the pairs. A process that is itself a worker does them alone.
-    """
-    n_workers = min(int(sound_s / WORKER_S), MOST_WORKERS)
-    if n_workers > 1 and multiprocessing.current_process().name == "MainProcess":
-        from joblib.externals import loky
-
-        if (n_workers := min(n_workers, loky.cpu_count())) > 1:
-            with loky.ProcessPoolExecutor(
-                n_workers, initializer=_begin, initargs=(os.getpid(),), env=ONE_THREAD
-            ) as pool:
-                ahead = deque[Future[T]]()
-                for job in jobs:
-                    ahead.append(pool.submit(job))
-                    if len(ahead) > 2 * n_workers:
-                        yield ahead.popleft().result()
-                yield from (future.result() for future in ahead)
-            return
-    yield from (job() for job in jobs)
+    """Each job's result or error, in order. sound_s: what they hold, summed over the pairs."""
+    n_cores = _cores_for(sound_s)
+    return _results(jobs, n_cores) if n_cores > 1 else (job() for job in jobs)
 
 
-def _begin(parent: int) -> None:
+def map_ahead(stage: Callable[[Any], T], items: Iterable[Any], sound_s: float) -> Iterator[T]:
+    """As `map`, in one worker that runs ahead of the caller. So `stage` may remember earlier items."""
+    if _cores_for(sound_s) < 2:
+        return map(stage, items)
+    return _results((partial(_through_stage, item) for item in items), 1, stage)
+
+
+def _cores_for(sound_s: float) -> int:
+    """A process that is itself a worker keeps to its own."""
+    wanted = min(int(sound_s / WORKER_S), MOST_WORKERS)
+    if wanted < 2 or multiprocessing.current_process().name != "MainProcess":
+        return 1
+    from joblib.externals import loky
+
+    return int(min(wanted, loky.cpu_count()))
+
+
+def _results(
+    jobs: Iterable[Callable[[], T]], n_workers: int, stage: Callable[[Any], T] | None = None
+) -> Generator[T, None, None]:
+    """Only a few are under way at once."""
+    from joblib.externals import loky
+
+    ahead, given = deque[Future[T]](), (os.getpid(), stage)
+    with loky.ProcessPoolExecutor(n_workers, initializer=_begin, initargs=given, env=ONE_THREAD) as pool:
+        for job in jobs:
+            ahead.append(pool.submit(job))
+            if len(ahead) > 2 * n_workers:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
+
+
+def _begin(parent: int, stage: Any) -> None:
+    global _stage
+    _stage = stage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     end_with(parent)
+
+
+def _through_stage(item: Any) -> Any:
+    return _stage(item)
 
 
 @cache

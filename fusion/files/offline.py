@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fusion import methods
 from fusion.core.estimate import Estimate, Fault
+from fusion.core.workers import map_ahead
 from fusion.model.model import Model
 from fusion.tracking.smoothing import smoothed, smoothed_estimates
 from fusion.tracking.tracker import TalkerTracker
-from node.features.extractor import Extractor
-from node.features.node_extractor import NodeExtractor
-from node.features.shapes import Wiring, as_wiring, channels_in, pairs_in
+from node.features.node_extractor import WiringExtractor
+from node.features.shapes import Wiring, as_wiring, pairs_in
 from node.features.step import Step
 from node.support.arrays import Floats
 
@@ -18,16 +18,15 @@ log = logging.getLogger(__name__)
 
 
 def steps_of(
-    blocks: Iterable[Floats], nodes: Wiring | Sequence[str], *, plain: bool = False
+    blocks: Iterable[Floats], nodes: Wiring | Sequence[str], *, plain: bool = False, seconds: float = 0.0
 ) -> Iterator[dict[str, Step]]:
-    """Each step of all pairs. blocks: consecutive (n_samples, n_channels) at 16 kHz, of any length."""
+    """Each step of all pairs. blocks: consecutive (n_samples, n_channels) at 16 kHz, of any length.
+
+    seconds: their length, if they can be read ahead. A long recording is then extracted on another core.
+    """
     wiring = as_wiring(nodes)
     names = [pair.name for pair in pairs_in(wiring)]
-    extractors = {
-        node: NodeExtractor(shape, lambda _: Extractor(plain=plain)) for node, shape in wiring.items()
-    }
-    for block in blocks:
-        heard = [steps for node, own in channels_in(wiring) for steps in extractors[node].push(block[:, own])]
+    for heard in map_ahead(WiringExtractor(wiring, plain=plain).push, blocks, seconds * len(names)):
         for steps in zip(*heard, strict=True):
             yield dict(zip(names, steps, strict=True))
 
@@ -38,11 +37,12 @@ def track(
     method: methods.TrackerChoice | None = None,
     *,
     smooth: bool = False,
+    seconds: float = 0.0,
 ) -> Iterator[Estimate]:
     """One estimate per step; the k-th is for `step_time(k)`. Channels follow the order of `model.wiring`."""
     return track_steps(
         model,
-        steps_of(blocks, model.wiring, plain=model.features.estimator != "onset"),
+        steps_of(blocks, model.wiring, plain=model.features.estimator != "onset", seconds=seconds),
         method,
         smooth=smooth,
     )

@@ -31,6 +31,10 @@ class Audio:
     samples: Floats
     rate: float = RATE
 
+    def duration_s(self) -> float:
+        """Any value will do for a shape or rate that reading will refuse."""
+        return len(np.atleast_1d(self.samples)) / max(1, self.rate)
+
 
 def numbered_nodes(channels: int) -> tuple[str, ...]:
     return tuple(f"node{m + 1}" for m in range(channels // 2))
@@ -68,14 +72,7 @@ class Recording:
 
     @cached_property
     def seconds(self) -> float:
-        return (
-            max(
-                part.duration_s() if isinstance(part, Tracks) else len(part.samples) / part.rate
-                for part in self.parts.values()
-            )
-            if self.parts
-            else 0.0
-        )
+        return max((part.duration_s() for part in self.parts.values()), default=0.0)
 
     def pieces(
         self, label: Sequence[float] | None = None, *, allow_silent: bool = True, size: int = 0

@@ -7,7 +7,7 @@ import numpy as np
 from node.features.extractor import Extractor
 from node.features.far_pairs import FarEvidence
 from node.features.network.network import BATCH_STEPS
-from node.features.shapes import Pair, Shape, n_channels, pairs_of
+from node.features.shapes import Pair, Shape, Wiring, channels_in, n_channels, pairs_of
 from node.features.step import STEP_SAMPLES, Steps
 from node.support.arrays import Floats
 
@@ -41,3 +41,16 @@ class NodeExtractor:
         ]
         evidence = np.concatenate([self._far.nothing, *parts], axis=1)
         return heard[: len(self.near)] + [Steps.of_evidence(own, speech, level_db) for own in evidence]
+
+
+class WiringExtractor:
+    """For a recording of several nodes. plain: as for an `Extractor`."""
+
+    def __init__(self, wiring: Wiring, *, plain: bool = False) -> None:
+        self._nodes = [
+            (NodeExtractor(wiring[node], lambda _: Extractor(plain=plain)), own)
+            for node, own in channels_in(wiring)
+        ]
+
+    def push(self, samples: Floats) -> list[Steps]:
+        return [steps for extractor, own in self._nodes for steps in extractor.push(samples[:, own])]

@@ -44,7 +44,8 @@ def command(
     recording = one_recording_for(
         model.wiring, file or listing.node_files(nodes or []), channels=listing.channels_of(channels)
     )
-    for k, estimate in enumerate(track(model, recording.blocks(model.wiring), method, smooth=smooth)):
+    estimates = track(model, recording.blocks(model.wiring), method, smooth=smooth, seconds=recording.seconds)
+    for k, estimate in enumerate(estimates):
         if k == 0:  # by now the recording and the method have passed their checks
             print(
                 listing.choice(methods.chosen_tracker(model, method), method, model.wiring), file=sys.stderr

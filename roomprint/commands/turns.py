@@ -62,7 +62,7 @@ def command(
         audio = one_recording_for(
             model.wiring, file or listing.node_files(nodes or []), channels=listing.channels_of(channels)
         )
-        estimates = track(model, audio.blocks(model.wiring), method)
+        estimates = track(model, audio.blocks(model.wiring), method, seconds=audio.seconds)
         origin, steps = 0.0, steps_of_track(estimates, model.columns)
     turns = turns_of(steps, zones)
 

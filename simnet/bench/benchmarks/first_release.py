@@ -30,7 +30,7 @@ LIVE_S, TALK_S, REPEATS = 12, 30, 10  # the conversation is played ten times ove
 RATIOS = {
     "train, takes of 3 s": 0.7,
     "train, takes of 1 s": 0.5,
-    "track": 0.5,
+    "track, on one core": 0.5,
     "speech: a node": 0.6,
     "silence: a node": 0.3,
     "speech: latency, p99": 1.0,
@@ -78,20 +78,22 @@ def _checked_out(tree: Path) -> Path:
 def _costs(tree: Path, folder: Path, sounds: dict[str, Floats]) -> Iterator[Costs]:
     model = folder / f"{tree.name}.model"
     _seconds(tree, "track", "--help")  # compiles what it imports
+    track = ("track", model, folder / "talk.wav", "--json")
     for what, words in {
         "train, takes of 1 s": ("train", folder / "many/takes.csv", "-o", model),
         "train, takes of 3 s": ("train", folder / "usual/takes.csv", "-o", model),
-        "track": ("track", model, folder / "talk.wav", "--json"),
+        "track": track,
     }.items():
         yield {what: (_seconds(tree, *words), "s")}
+    yield {"track, on one core": (_seconds(tree, *track, LOKY_MAX_CPU_COUNT="1"), "s")}
     for kind, audio in sounds.items():
         with patch.dict(os.environ, PYTHONPATH=str(tree)):
             costs = _live(model, audio)
         yield {f"{kind}: {what}": cost for what, cost in costs.items()}
 
 
-def _seconds(tree: Path, *words: object) -> float:
-    start, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(tree)}
+def _seconds(tree: Path, *words: object, **variables: str) -> float:
+    start, environment = time.perf_counter(), os.environ | variables | {"PYTHONPATH": str(tree)}
     subprocess.run([*ROOMPRINT, *map(str, words)], check=True, capture_output=True, env=environment)
     return time.perf_counter() - start
 

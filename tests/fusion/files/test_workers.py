@@ -6,6 +6,7 @@ from joblib.externals import loky
 
 from fusion.core import workers
 from fusion.files import recording as recording_module
+from fusion.files.offline import steps_of
 from fusion.files.recording import Audio, Recording, pieces_of
 from node.audio.tracks import Tracks
 from node.support.errors import RoomprintError
@@ -49,3 +50,12 @@ def test_the_first_bad_file_is_named_from_the_present_folder(tmp_path, monkeypat
     recordings = [Recording(str(path), {("a",): Tracks((path,))}) for path in paths]
     with pytest.raises(RoomprintError, match=r"^2\.wav is silent"):
         [list(pieces) for pieces in pieces_of(recordings, allow_silent=False)]
+
+
+def test_a_recording_that_is_extracted_ahead_gives_the_same_steps():
+    blocks, before = np.array_split(noise(0, 2), 7), set(psutil.Process().children())
+    ahead = steps_of(blocks, ["a"], seconds=2)
+    found = [next(ahead)]
+    assert set(psutil.Process().children()) - before
+    for one, other in zip([*found, *ahead], steps_of(blocks, ["a"]), strict=True):
+        np.testing.assert_allclose(one["a"].cross, other["a"].cross, atol=0.01)
