@@ -11,6 +11,7 @@ import typer
 
 from node.support.errors import RoomprintError
 from node.support.names import printable
+from node.support.process import ONE_BLAS_THREAD
 from roomprint import __version__, commands
 
 
@@ -44,9 +45,8 @@ def build_app(asked: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
-    # Our matrices are small: more BLAS threads only add latency and memory. This must precede numpy's import.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
+    for variable, value in ONE_BLAS_THREAD.items():  # before any command imports NumPy
+        os.environ.setdefault(variable, value)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name need not fit the terminal's encoding
     try:

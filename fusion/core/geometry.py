@@ -1,6 +1,7 @@
 """The direct path from a talker to a pair."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from node.support.arrays import Floats
 
@@ -30,3 +31,10 @@ def range_difference_gradients(points: Floats, pairs: Floats) -> Floats:
     offsets = in_space(points)[:, None, None] - pairs
     directions = offsets / np.maximum(np.linalg.norm(offsets, axis=-1, keepdims=True), 1e-9)
     return np.asarray((directions[:, :, 1] - directions[:, :, 0])[..., : points.shape[1]])
+
+
+def lifted(points: Floats, dtype: DTypeLike) -> Floats:
+    """[p, ‖p‖², 1] for each point, of which any squared distance is one product. (n_points, n_dims + 2)."""
+    rows = np.ones((len(points), points.shape[1] + 2), dtype)
+    rows[:, :-2], rows[:, -2] = points, np.vecdot(points, points)
+    return rows

@@ -10,11 +10,12 @@ from concurrent.futures import Future
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from node.support.process import ONE_BLAS_THREAD
+
 T = TypeVar("T")
 
 WORKER_S = 100.0  # of one pair's sound: less does not repay a process's start
 MOST_WORKERS = 8
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _stage: Any = None  # in a worker of `map_ahead`
 
 
@@ -48,7 +49,7 @@ def _results(
     from joblib.externals import loky
 
     ahead, given = deque[Future[T]](), (os.getpid(), stage)
-    with loky.ProcessPoolExecutor(n_workers, initializer=_begin, initargs=given, env=ONE_THREAD) as pool:
+    with loky.ProcessPoolExecutor(n_workers, initializer=_begin, initargs=given, env=ONE_BLAS_THREAD) as pool:
         for job in jobs:
             ahead.append(pool.submit(job))
             if len(ahead) > 2 * n_workers:

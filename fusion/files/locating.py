@@ -1,7 +1,7 @@
 """One position for each recording."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def locate(
-    model: Model, recordings: Iterable[Recording], method: methods.LocaliserChoice | None = None
+    model: Model, recordings: Sequence[Recording], method: methods.LocaliserChoice | None = None
 ) -> list[Estimate]:
     """A recording with no speech in it is located too, but is not `active`. A silent one is an error."""
     # A misspelt name should not wait for the audio.
@@ -32,7 +32,7 @@ def locate(
     speech_steps: list[int] = []
 
     def takes() -> Iterator[Take]:
-        for pieces in pieces_of(list(recordings), allow_silent=False):
+        for pieces in pieces_of(recordings, allow_silent=False):
             speech_steps.append(0)
             for piece in pieces:
                 speech_steps[-1] += _speech_steps(piece)

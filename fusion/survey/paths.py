@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fusion.core.delay_curves import FINE_M, reading, refined
-from fusion.core.geometry import SPEED_OF_SOUND, in_space
+from fusion.core.geometry import SPEED_OF_SOUND, in_space, lifted
 from fusion.core.posterior import SAME_SIDE_M, TakeLikelihood
 from fusion.core.region import distance_map
 from fusion.core.space import Space
@@ -37,9 +37,7 @@ class Paths:
             at = self.space.wrapped(points[:, 0])
             return np.column_stack([np.interp(at, along, SPEED_OF_SOUND * own) for own in delays])
         terms = self._squared_distances.astype(np.result_type(points, np.float32), copy=False)
-        rows = np.ones((len(points), points.shape[1] + 2), terms.dtype)
-        rows[:, :-2], rows[:, -2] = points, np.vecdot(points, points)
-        squares = rows @ terms
+        squares = lifted(points, terms.dtype) @ terms
         first, second = np.sqrt(np.abs(squares, out=squares), out=squares)
         second -= first
         second *= np.asarray(self.scales, terms.dtype)
@@ -80,7 +78,7 @@ class Paths:
 
     @cached_property
     def _squared_distances(self) -> Floats:
-        """From [p, ‖p‖², 1] to ‖p − q‖² for every microphone q. (2, n_dims + 2, n_pairs)."""
+        """From `lifted` points to ‖p − q‖² for every microphone q. (2, n_dims + 2, n_pairs)."""
         origin = in_space(self.space.positions(np.zeros(self.space.n_dims)))
         axes = in_space(self.space.positions(np.eye(self.space.n_dims))) - origin
         microphones = self.table.swapaxes(0, 1) - origin

@@ -10,6 +10,8 @@ from typing import Any
 from node.support.posix import require_posix
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM)
+# Our matrices are small: more threads only add latency and memory. NumPy reads these as it is imported.
+ONE_BLAS_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def log_to_stderr() -> None:

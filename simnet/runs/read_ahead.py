@@ -5,10 +5,10 @@ import copy
 import numpy as np
 
 from node.features.extractor import Extractor
+from node.features.network.network import BATCH_STEPS
 from node.features.step import STEP_SAMPLES, Steps
 from node.support.arrays import Floats
 
-BATCH_STEPS = 16  # larger batches are no faster
 SWITCHES = ("plain", "steady", "full")
 NEAR_SAMPLES = 2 * STEP_SAMPLES
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fusion.core.geometry import lifted
 from node.support.arrays import Complexes, Floats, Ints
 
 LENGTHS = 0.06 * 2.0 ** np.arange(6)  # m
@@ -14,7 +15,7 @@ class Kernels:
     """1 / (1 + d² / ℓ²) to the anchors. Echoes vary on many scales, hence the long tail."""
 
     def __init__(self, anchors: Floats) -> None:
-        # With these, 1 + d² / ℓ² is one product with [p, ‖p‖², 1].
+        # With these, 1 + d² / ℓ² is one product with `lifted` points.
         terms = np.column_stack([-2 * anchors, np.ones(len(anchors)), np.square(anchors).sum(axis=1)]).T
         scaled = terms / np.square(LENGTHS)[:, None, None]
         scaled[:, -1] += 1
@@ -22,9 +23,7 @@ class Kernels:
 
     def __call__(self, points: Floats) -> Floats:
         """(n_lengths, n_points, n_anchors)."""
-        rows = np.ones((len(points), points.shape[1] + 2), np.float32)
-        rows[:, :-2], rows[:, -2] = points, np.vecdot(points, points)
-        sums = rows @ self._terms
+        sums = lifted(points, np.float32) @ self._terms
         return np.asarray(np.divide(np.float32(1), sums, out=sums))
 
 

@@ -121,12 +121,8 @@ class Comparison:
         )
         logs = np.log(ECHO_SHARE + (1 - ECHO_SHARE) * ratios / np.vecdot(ratios, self._any_delay)[:, None])
         forms = np.array([logs, logs[:, ::-1], shifted(logs, -SAMPLE_M), shifted(logs, SAMPLE_M)], np.float32)
-        values, lookup, prior, points = (
-            np.append(forms, np.float32(0)),
-            self._lookup,
-            self._prior,
-            self.points,
-        )
+        values = np.append(forms, np.float32(0))
+        lookup, prior, points = self._lookup, self._prior, self.points
         if len(evidence) > CROWD:
             cells = np.argsort(values.take(self._as_heard).sum(axis=0) + prior)[-CROWD_CELLS:]
             lookup, prior, points = lookup[:, cells], prior[cells], points[cells]

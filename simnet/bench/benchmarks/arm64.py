@@ -9,12 +9,11 @@ import numpy as np
 
 from node.features.step import RATE, STEP_S, STEP_SAMPLES
 from node.support.errors import RoomprintError
-from simnet.bench import emulation
+from simnet.bench import CHECKOUT, emulation
 from simnet.scenario import homes
 from simnet.scene.simulated import RoomRenderer
 from simnet.scoring.figure import Figure, Options
 
-CHECKOUT = Path(__file__).parents[3]
 COUNTED_STEPS, WARM_STEPS = 16, 48
 CLOCK_HZ, INSTRUCTIONS_PER_CYCLE = 1e9, 0.5  # assumed for an in-order core that often misses its cache
 # `getppid` marks where a count starts and ends.

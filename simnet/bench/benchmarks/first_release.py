@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from node.features.step import RATE
 from node.support.arrays import Floats
 from node.support.errors import RoomprintError
+from simnet.bench import CHECKOUT
 from simnet.network.live import LiveNetwork
 from simnet.network.processes import ROOMPRINT
 from simnet.runs.usage import Usage
@@ -24,7 +25,6 @@ from simnet.scene.simulated import RoomRenderer
 from simnet.scoring.figure import Figure, Options
 
 RELEASE = "846ecfd"
-HERE = Path(__file__).parents[3]
 LIVE_S, TALK_S, REPEATS = 12, 30, 10  # the conversation is played ten times over: five minutes
 # What each figure may be: of the first release's, or in its own unit.
 RATIOS = {
@@ -55,7 +55,7 @@ def run(options: Options) -> Iterator[Figure]:
             folder / "talk.wav", np.tile(talk, (1 if options.quick else REPEATS, 1)), RATE, "FLOAT"
         )
         # In turns, since a machine's speed drifts from minute to minute.
-        each = (_costs(tree, folder, sounds) for tree in (_checked_out(folder / "release"), HERE))
+        each = (_costs(tree, folder, sounds) for tree in (_checked_out(folder / "release"), CHECKOUT))
         for then, now in zip(*each, strict=True):
             for what, (value, unit) in now.items():
                 yield Figure(what, value, unit, at_most=LIMITS.get(what))
@@ -66,7 +66,7 @@ def run(options: Options) -> Iterator[Figure]:
 def _checked_out(tree: Path) -> Path:
     try:
         archive = subprocess.run(
-            ["git", "archive", RELEASE], cwd=HERE, check=True, capture_output=True
+            ["git", "archive", RELEASE], cwd=CHECKOUT, check=True, capture_output=True
         ).stdout
     except (OSError, subprocess.CalledProcessError):
         raise RoomprintError(f"this benchmark needs a git checkout that has commit {RELEASE}.") from None

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from node.support.errors import RoomprintError
+from simnet.bench import CHECKOUT
 from simnet.scoring.figure import Figure, Options
 
-CHECKOUT = Path(__file__).parents[3]
 REQUIREMENTS = CHECKOUT / "deploy/node-requirements.txt"
 INSTALLS = {"a node": (("-r", REQUIREMENTS), ("--no-deps", CHECKOUT)), "everything": ((CHECKOUT,),)}
 
