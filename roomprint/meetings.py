@@ -8,8 +8,8 @@ from pathlib import Path
 
 from fusion import methods
 from fusion.files import meeting_outputs
-from fusion.files.devices import Devices, Sounds, listed, open_devices
-from fusion.files.given import File, assigned, one_recording_for
+from fusion.files.devices import Devices, Sounds, listed, open_devices, recording_of
+from fusion.files.given import File
 from fusion.files.meeting import spans_in
 from fusion.files.offline import steps_for
 from fusion.files.recording import Recording
@@ -19,13 +19,13 @@ from fusion.site.folder import Site
 from fusion.site.output_settings import ZoneSettings
 from fusion.site.seats import evidence_of, seated_turns, tracked
 from fusion.site.turns import Turn, joined, rttm, talker_name
+from fusion.tracking.sources import MOST_TALKERS
 from node.features.step import RATE, STEP_S, Step, step_time
 from node.support.arrays import Floats
 from node.support.errors import RoomprintError
 
 __all__ = ["Aligned", "Separated", "align", "separate", "turns"]
 
-MOST_TALKERS = 12
 TRACKER_LATE_S = 0.2  # a tracker reports a voice this late, and the first word must not be cut
 
 
@@ -105,7 +105,7 @@ def turns(
     _check_count(talkers)
     if model is not None:
         zones = Site(Path(site)).require().settings().zones if site else ()
-        recording = _recording(model, sounds, rate, channels)
+        recording = recording_of(model.wiring, sounds, rate, channels)
         return _tracked_turns(model, recording, talkers, progress or _unwatched, method, smooth, lag_s, zones)
     if method or lag_s or site:
         raise RoomprintError("a method, a lag and a site are for following positions. Give a model too.")
@@ -164,7 +164,7 @@ def separate(
         found, n_samples = _clustered_turns(devices, talkers, progress), devices.n_samples
         blocks = (block[:, devices.microphones.channels] for block in devices.blocks())
     else:
-        recording = _recording(model, sounds, rate, channels).aligned(tolerance_s=0)
+        recording = recording_of(model.wiring, sounds, rate, channels).aligned(tolerance_s=0)
         n_samples = round(next(iter(recording.parts.values())).duration_s() * RATE)
         early = (
             replace(turn, start=max(turn.start - TRACKER_LATE_S, 0), end=min(turn.end, n_samples / RATE))
@@ -193,12 +193,6 @@ def _files(sounds: Sounds) -> list[File]:
 def _check_count(talkers: int | None) -> None:
     if talkers is not None and not 1 <= talkers <= MOST_TALKERS:
         raise RoomprintError(f"the number of talkers must be from 1 to {MOST_TALKERS}, not {talkers}.")
-
-
-def _recording(model: Model, sounds: Sounds, rate: float | None, channels: Sequence[int]) -> Recording:
-    if isinstance(sounds, Mapping):
-        return one_recording_for(model.wiring, sounds, rate, channels)
-    return one_recording_for(model.wiring, assigned(model.wiring, listed(sounds), channels), rate, channels)
 
 
 def _clustered_turns(devices: Devices, count: int | None, progress: Progress | None) -> tuple[Turn, ...]:

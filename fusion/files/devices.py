@@ -9,14 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion.files.given import File, Part, part_of
-from fusion.files.recording import SHORTEST_S, Audio
+from fusion.files.given import File, Part, assigned, one_recording_for, part_of
+from fusion.files.recording import SHORTEST_S, Audio, Recording
 from fusion.files.sources import Progress
 from fusion.meetings.alignment import aligned
 from fusion.meetings.clock import SAME, Clock, retimed
 from fusion.meetings.microphones import Microphones, microphones_in
 from node.audio import files
 from node.audio.tracks import Tracks
+from node.features.shapes import Wiring
 from node.features.step import RATE
 from node.support.arrays import Floats
 from node.support.errors import RoomprintError
@@ -66,6 +67,12 @@ def listed(sounds: Sounds) -> list[Part]:
     if isinstance(sounds, Mapping):
         return list(sounds.values())
     return [sounds] if isinstance(sounds, str | os.PathLike | np.ndarray) else list(sounds)
+
+
+def recording_of(nodes: Wiring, sounds: Sounds, rate: float | None, channels: Sequence[int]) -> Recording:
+    """With each recorder as one of a model's nodes, or one recorder as all of them."""
+    sound = sounds if isinstance(sounds, Mapping) else assigned(nodes, listed(sounds), channels)
+    return one_recording_for(nodes, sound, rate, channels)
 
 
 def open_devices(sounds: Sounds, rate: float | None, channels: Sequence[int], progress: Progress) -> Devices:

@@ -93,9 +93,8 @@ class TalkerFilter:
         logs, sources = self.grid.summed(self._unassigned) + self.grid.priors, self._sources
         peak = logs.argmax()
         each = self._unassigned[np.arange(len(self._unassigned)), self.grid.nearest[:, peak]]
-        if (odds := logs[peak] - lone_excess(each.astype(float)) - self._tuning.birth_nats) <= 0 or sources[
-            "serial"
-        ].all():
+        odds = logs[peak] - lone_excess(each.astype(float)) - self._tuning.birth_nats
+        if odds <= 0 or sources["serial"].all():
             return
         slot, self._last_serial = int(sources["serial"].argmin()), self._last_serial + 1
         sources[slot], self._shapes[:, slot] = self._newborn, 0
@@ -125,10 +124,8 @@ class TalkerFilter:
         """A source that surely exists takes the place of the talker who it is, or else gets a new id."""
         sources = self._sources
         if (replaced := lives.known_as(sources, self._signatures, slot, self.grid, self._tuning)) is not None:
-            sources["id"][slot], sources["walked"][slot] = (
-                sources["id"][replaced],
-                sources["walked"][replaced],
-            )
+            for kept in ("id", "walked"):
+                sources[kept][slot] = sources[kept][replaced]
         else:
             replaced = lives.least_missed(sources)
             sources["id"][slot] = self.last_id = self.last_id + 1

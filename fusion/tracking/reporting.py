@@ -16,7 +16,7 @@ from node.features.step import STEP_S
 from node.support.arrays import Floats
 
 HANDOVER_S = 0.25  # it takes this long to tell that someone has stopped, so less is no overlap
-PAUSE_S = 1.0  # through which someone inside keeps the floor against a sound from outside
+KEPT_FLOOR_S = 1.0  # of silence, through which someone inside keeps the floor against a sound from outside
 # A rival takes the floor once their recent probability of speaking is higher by this margin.
 FLOOR_MARGIN, FLOOR_MEMORY_S = 0.3, 0.13
 NEXT_DOOR_S = 0.5  # of speech that no talker explains; a new one is nearly always found sooner
@@ -95,7 +95,7 @@ class Reporter:
             for id, speaking in zip(belief["id"].tolist(), belief["speaking"].tolist(), strict=True)
         }
         ranks = [
-            (silent_s + PAUSE_S * one.outside, -lately[one.id] - FLOOR_MARGIN * (one.id == self._floor))
+            (silent_s + KEPT_FLOOR_S * one.outside, -lately[one.id] - FLOOR_MARGIN * (one.id == self._floor))
             for one, silent_s in zip(talkers, silences_s, strict=True)
         ]
         return talkers[ranks.index(min(ranks))]

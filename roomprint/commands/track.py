@@ -35,7 +35,7 @@ def command(
     import json
 
     from fusion import methods
-    from fusion.files.given import assigned, one_recording_for
+    from fusion.files.devices import recording_of
     from fusion.files.offline import track
     from fusion.model.file import load_model
     from node.features.step import step_time
@@ -45,12 +45,8 @@ def command(
             "track needs one recording. Give a FILE, or else --node NAME=FILE for each node."
         )
     model = load_model(model_file)
-    sound = (
-        assigned(model.wiring, files, listing.channels_of(channels))
-        if files
-        else listing.node_files(nodes or [])
-    )
-    recording = one_recording_for(model.wiring, sound, channels=listing.channels_of(channels))
+    sounds = files or listing.node_files(nodes or [])
+    recording = recording_of(model.wiring, sounds, None, listing.channels_of(channels))
     estimates = track(
         model, recording.blocks(model.wiring), method, smooth=smooth, lag_s=lag, seconds=recording.seconds
     )

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from fusion.files.offline import track
-from simnet.bench.rooms import calibrated_homes
+from fusion.files.offline import steps_of, track_steps
+from simnet.bench.rooms import WIDTHS, calibrated_homes
 from simnet.scenario import homes, layouts
 from simnet.scene.simulated import RoomRenderer
 from simnet.scoring.errors import Errors
@@ -15,6 +15,10 @@ from simnet.scoring.figure import Figure, Options
 from simnet.scoring.trials import score_takes, score_talkers, score_track, score_walk, trained
 
 N_TESTS, N_UNLABELLED, TAKE_S = 15, 20, 3
+# A little beyond what the first home gives, which is the worst of the ten for a walker: the most error, in
+# metres, standing, walking and with a lag; then the percentages found alone, found in overlap, and false.
+HOME = {"200 mm": (0.11, 0.38, 0.33, 88, 72, 12), "58 mm": (0.2, 0.4, 0.35, 85, 65, 20)}
+BLEND = {"200 mm": 0.28}
 # By T60 in seconds: the most error allowed, in metres, of the default method and of the papers' own.
 STANDING = {0.3: (0.05, 0.16), 0.6: (0.10, 0.22)}
 WALKING = {0.3: (0.11, 0.19), 0.6: (0.14, 0.25)}
@@ -37,8 +41,8 @@ QUICK: dict[str, dict[str, tuple[float | None, float | None]]] = {
 
 
 def run(options: Options) -> Iterator[Figure]:
-    yield from _home(options)
-    yield from _narrow_home(options)
+    for pairs in HOME:
+        yield from _home(options, pairs)
     yield from _papers_rooms(options)
     for benchmark, limits in QUICK.items():
         module = importlib.import_module(f"{__package__}.{benchmark}")
@@ -47,29 +51,22 @@ def run(options: Options) -> Iterator[Figure]:
             yield Figure(f"{benchmark}: {name}", figures[name].value, figures[name].unit, most, least)
 
 
-def _home(options: Options) -> Iterator[Figure]:
-    """Limits a little beyond what this home gives now. Of the ten, it is the worst for a walker."""
-    ((renderer, model),) = calibrated_homes(options, homes.WIDE, 1)
-    yield Figure("a home: still", score_takes(model, renderer, N_TESTS).rmse, "m", at_most=0.11)
+def _home(options: Options, pairs: str) -> Iterator[Figure]:
+    ((renderer, model),) = calibrated_homes(options, WIDTHS[pairs], 1)
+    still, walking, lagged, alone, overlap, false = HOME[pairs]
+    yield Figure(f"{pairs}: still", score_takes(model, renderer, N_TESTS).rmse, "m", at_most=still)
     walk = renderer.walk()
-    yield Figure("a home: walking", score_walk(model, walk).rmse, "m", at_most=0.38)
-    lagged = score_track(list(track(model, [walk.audio], lag_s=0.25)), walk)
-    yield Figure("a home: walking, with a lag", lagged.rmse, "m", at_most=0.33)
-    yield Figure("a home: walking, by blend", score_walk(model, walk, "blend").rmse, "m", at_most=0.28)
+    heard = list(steps_of([walk.audio], model.wiring, full=False))
+    for case, lag_s, most in (("walking", 0.0, walking), ("walking, with a lag", 0.25, lagged)):
+        errors = score_track(list(track_steps(model, heard, lag_s=lag_s)), walk)
+        yield Figure(f"{pairs}: {case}", errors.rmse, "m", at_most=most)
+    if pairs in BLEND:
+        blend = score_walk(model, walk, "blend").rmse
+        yield Figure(f"{pairs}: walking, by blend", blend, "m", at_most=BLEND[pairs])
     talk = score_talkers(model, RoomRenderer(homes.conversation(renderer.scenario)).walk())
-    yield Figure("a home: found when speaking alone", 100 * talk.found_alone, "%", at_least=88)
-    yield Figure("a home: found in overlap", 100 * talk.found_in_overlap, "%", at_least=72)
-    yield Figure("a home: false reports", 100 * talk.false_reports, "%", at_most=12)
-
-
-def _narrow_home(options: Options) -> Iterator[Figure]:
-    ((renderer, model),) = calibrated_homes(options, homes.NARROW, 1)
-    yield Figure("58 mm pairs: still", score_takes(model, renderer, N_TESTS).rmse, "m", at_most=0.2)
-    yield Figure("58 mm pairs: walking", score_walk(model, renderer.walk()).rmse, "m", at_most=0.4)
-    talk = score_talkers(model, RoomRenderer(homes.conversation(renderer.scenario)).walk())
-    yield Figure("58 mm pairs: found when speaking alone", 100 * talk.found_alone, "%", at_least=85)
-    yield Figure("58 mm pairs: found in overlap", 100 * talk.found_in_overlap, "%", at_least=65)
-    yield Figure("58 mm pairs: false reports", 100 * talk.false_reports, "%", at_most=20)
+    yield Figure(f"{pairs}: found when speaking alone", 100 * talk.found_alone, "%", at_least=alone)
+    yield Figure(f"{pairs}: found in overlap", 100 * talk.found_in_overlap, "%", at_least=overlap)
+    yield Figure(f"{pairs}: false reports", 100 * talk.false_reports, "%", at_most=false)
 
 
 def _papers_rooms(options: Options) -> Iterator[Figure]:
