@@ -1,73 +1,64 @@
 """Where the sound broke off, or a node lost audio, by too little to upset the chirps' rhythm."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
 
-from fusion.survey.chirps.adjustment import Fit
-from fusion.survey.chirps.node_terms import NodeTerms
+from fusion.survey.chirps.adjustment import Adjustment, Fit
+from fusion.survey.chirps.node_terms import N_CLOCK, NodeTerms
+from fusion.survey.chirps.search import FAIR, FINAL, bridged
 from node.support.arrays import Floats
 
 LONGEST_SILENCE_S = 2.0
-JUMP_M = 0.13  # a gap of 0.4 ms. A shorter one bends the map by a few centimetres at most
-SAME_JUMP_M, SAME_JUMP_SHARE = 0.07, 0.2
-LEAP_M = 1.0  # in one node's range. A lost block of 8 ms is 2.7 m
-SUDDEN_CLIMB_M = 0.3  # in a second and a half
-LONGEST_INTERVAL_S = 0.35  # between two chirps
-FEWEST_ALIKE = 3  # nodes whose ranges jump. Two may do so by chance
-ENOUGH_CHIRPS = 12  # for a median that echoes do not move
+JUMP_M = 0.1  # 0.3 ms. A smaller one bends the map by a few centimetres at most
+JUMP_NATS = 20.0  # by which a jump must fit better than none
+SUSPECTS = 3  # nodes, at whose most strained moment a jump is tried
+STEADY_CHIRPS = 9  # for a median that echoes do not move
+STRAIN_M = 0.04  # a residual counts for no more, so that an echo is no suspect
 
 
-def silence_s(nodes: Mapping[str, NodeTerms]) -> float | None:
+class Jump(NamedTuple):
+    """gain: in nats, over the fit without it. sizes_m: of each node's ranges."""
+
+    gain: float
+    at_s: float
+    sizes_m: Floats
+
+
+def silence_s(nodes: Iterable[NodeTerms]) -> float | None:
     """When a long time began in which no node heard a chirp."""
-    times_s, ranges = _side_by_side(nodes)
-    heard_s = times_s[np.isfinite(ranges).any(axis=1)]
+    heard_s = np.unique(np.concatenate([node.times_s[node.measured.any(axis=1)] for node in nodes]))
     silences = np.diff(heard_s)
     return float(heard_s[silences.argmax()]) if silences.max() > LONGEST_SILENCE_S else None
 
 
-def common_jump_s(nodes: Mapping[str, NodeTerms]) -> float | None:
-    """When all ranges jumped alike, which no walker can cause. They must be free of the Doppler shift."""
-    times_s, ranges = _side_by_side(nodes)
-    whole = np.isfinite(ranges).all(axis=1)
-    if whole.sum() < ENOUGH_CHIRPS:
-        return None
-    intervals, steps = np.diff(times_s[whole])[:, None], np.diff(ranges[whole], axis=0)
-    jumps = steps - intervals * median_filter(steps / intervals, (5, 1))
-    common = np.median(jumps, axis=1)
-    alike = np.abs(jumps - common[:, None]) < SAME_JUMP_M + SAME_JUMP_SHARE * np.abs(common[:, None])
-    # Someone's body can hide the phone from all nodes for a moment, but that jump is soon undone.
-    lasting = np.convolve(common * (np.abs(common) > JUMP_M), np.ones(9), "same")
-    # Over missed chirps, the walker's own turns add to the jump.
-    least = JUMP_M * np.maximum(intervals[:, 0] / LONGEST_INTERVAL_S, 1) ** 2
-    found = np.minimum(np.abs(common), np.abs(lasting)) > least
-    found &= alike.sum(axis=1) >= max(0.75 * ranges.shape[1], FEWEST_ALIKE)
-    return float(times_s[whole][found.argmax()]) if found.any() else None
+def jump_in(nodes: Sequence[NodeTerms], fit: Fit) -> Jump | None:
+    """A fit bends the path and the map to hide a small jump, so the walk is fitted again with one allowed.
+
+    It pulls the ranges one way before a jump and the other way after it, so their running sum peaks there.
+    A jump at all nodes passes for a sudden change of the phone's height, unless it is too large to hide.
+    """
+    each = zip(nodes, fit.states, strict=True)
+    residuals = np.array([node.residuals(fit.path, own)[:, ~node.is_link].mean(axis=1) for node, own in each])
+    strains = residuals.clip(-STRAIN_M, STRAIN_M)
+    sums = np.abs(np.cumsum(strains - strains.mean(axis=1, keepdims=True), axis=1)[:, :-1])
+    suspects = set(sums.argmax(axis=1)[np.argsort(-sums.max(axis=1))[:SUSPECTS]].tolist())
+    ranges = [bridged(node.times_s, node.nearest_m[0], STEADY_CHIRPS) for node in nodes]
+    for course in (fit.path[:, 2], np.mean(ranges, axis=0)):
+        suspects.add(int(np.abs(np.diff(course)).argmax()))
+    jumps = [_fitted(nodes, fit, residuals, last) for last in suspects]
+    found = [one for one in jumps if one.gain > JUMP_NATS and np.abs(one.sizes_m).max() > JUMP_M]
+    return max(found, key=lambda one: one.gain, default=None)
 
 
-def forced_climb_s(nodes: Mapping[str, NodeTerms], fit: Fit) -> float | None:
-    """Echoes can hide a small jump. The fit then explains it, poorly, by a sudden change of height."""
-    each = zip(nodes.values(), fit.states, strict=True)
-    early = np.any([node.early(fit.path, state) for node, state in each], axis=0)
-    heights = np.pad(fit.path[:, 2], 3, "edge")
-    found = early & (np.abs(heights[6:] - heights[:-6]) > SUDDEN_CLIMB_M)
-    return float(next(iter(nodes.values())).times_s[found.argmax()]) if found.any() else None
-
-
-def skipped(node: NodeTerms) -> bool:
-    """Lost samples make a node's range leap down for good. An echo makes it leap up, and soon down again."""
-    ranges = node.nearest_m[0]
-    steps = np.diff(ranges[np.isfinite(ranges)])
-    leaps = np.abs(steps) > LEAP_M
-    leapt = np.cumsum(steps * leaps)
-    return bool(
-        leaps.mean() < 0.1
-        and np.median(leapt[-ENOUGH_CHIRPS:]) - np.median(leapt[:ENOUGH_CHIRPS]) < -2 * LEAP_M
-    )
-
-
-def _side_by_side(nodes: Mapping[str, NodeTerms]) -> tuple[Floats, Floats]:
-    """The chirps' times, and the range to each group of microphones, (n_chirps, n_groups)."""
-    ranges = np.column_stack([own for node in nodes.values() for own in node.nearest_m.values()])
-    return next(iter(nodes.values())).times_s, ranges
+def _fitted(nodes: Sequence[NodeTerms], fit: Fit, residuals: Floats, last: int) -> Jump:
+    """last: the chirp before the jump."""
+    at_s, states = float(nodes[0].times_s[last]), [state.copy() for state in fit.states]
+    for state, own in zip(states, residuals, strict=True):
+        before, after = np.median(own[: last + 1]), np.median(own[last + 1 :])
+        state[-N_CLOCK:] -= before, 0, after - before
+    adjustment = Adjustment([replace(node, jump_s=at_s) for node in nodes])
+    mended = adjustment.refined(adjustment.refined(Fit(fit.path, states), FAIR, 5), FINAL, 15)
+    return Jump(fit.cost - mended.cost, at_s, np.array([state[-1] for state in mended.states]))

@@ -1,7 +1,7 @@
 """One node in the least-squares fit: its ranges against a path, and what is known of it beforehand.
 
-A node's state is its microphones' positions, flattened, then its clock's offset in metres, and then the
-metres by which that offset grows in a second. Heights are counted from the phone's mean height.
+A node's state is its microphones' positions, flattened, and then its clock in metres: the offset, how much
+that grows in a second, and how far it jumps. Heights are counted from the phone's mean height.
 """
 
 from dataclasses import dataclass
@@ -17,13 +17,15 @@ from node.support.arrays import Bools, Floats, Ints
 
 HEIGHT_SD_M = 1.0
 DRIFT_SD = 300e-6 * SPEED_OF_SOUND  # m/s, between a phone's clock and a sound card's
+JUMP_SD_M = 10.0
+N_CLOCK = 3
 NARROWEST_M = 0.03  # that a link is taken to be, so that a poor start cannot make its tilt huge
 STILL_LINK, SWING_M = 0.3, 0.1  # see `noise_scales`
 EARLY_M = 0.08, 1.5  # less is noise, and more is some other sound
 
 
 def microphones_in(state: Floats) -> Floats:
-    return state[:-2].reshape(-1, 3)
+    return state[:-N_CLOCK].reshape(-1, 3)
 
 
 def placed(shape: Shape, microphones: Floats) -> Floats:
@@ -39,11 +41,18 @@ class NodeTerms:
 
     What it measures of a chirp is the range to each microphone, and then the difference along each link.
     A link joins microphones so near each other that their errors mostly cancel.
+    jump_s: when its clock may have jumped against the sound's.
     """
 
     times_s: Floats
     ranges_m: Floats
     shape: Shape = ()
+    jump_s: float = np.inf
+
+    @cached_property
+    def clock_terms(self) -> Floats:
+        """(n_chirps, N_CLOCK)."""
+        return np.column_stack([np.ones(len(self.times_s)), self.times_s, self.times_s > self.jump_s])
 
     @cached_property
     def leaders(self) -> Ints:
@@ -109,7 +118,7 @@ class NodeTerms:
     def residuals(self, path: Floats, state: Floats) -> Floats:
         """Predicted less measured, in metres, (n_chirps, n_measures). Zero where nothing was measured."""
         predicted = np.linalg.norm(path[:, None] - microphones_in(state), axis=2)
-        errors = predicted + (state[-2] + state[-1] * self.times_s)[:, None] - self.ranges_m
+        errors = predicted + (self.clock_terms @ state[-N_CLOCK:])[:, None] - self.ranges_m
         return np.asarray(np.where(np.isnan(errors), 0, errors) @ self.measures.T * self.measured)
 
     def early(self, path: Floats, state: Floats) -> Bools:
@@ -122,20 +131,22 @@ class NodeTerms:
         ways = path[:, None] - microphones_in(state)
         ways /= np.linalg.norm(ways, axis=2, keepdims=True) + 1e-9
         by_state = np.empty((len(path), len(self.measures), len(state)))
-        by_state[..., :-2] = (-self.measures[..., None] * ways[:, None]).reshape(*by_state.shape[:2], -1)
-        by_state[..., -2], by_state[..., -1] = ~self.is_link, self.times_s[:, None] * ~self.is_link
+        by_microphones = -self.measures[..., None] * ways[:, None]
+        by_state[..., :-N_CLOCK] = by_microphones.reshape(*by_state.shape[:2], -1)
+        by_state[..., -N_CLOCK:] = self.clock_terms[:, None] * ~self.is_link[:, None]
         return self.measures @ ways, by_state
 
     def prior(self, state: Floats) -> tuple[Floats, Floats]:
         """Residuals of unit variance, and their Jacobian by the state."""
         microphones = microphones_in(state)
-        rows = np.zeros((2 + len(self.links), len(state)))
-        rows[0, 2:-2:3], rows[1, -1] = 1 / len(microphones) / HEIGHT_SD_M, 1 / DRIFT_SD
+        rows, heights = np.zeros((3 + len(self.links), len(state))), slice(2, -N_CLOCK, 3)
+        rows[0, heights] = 1 / len(microphones) / HEIGHT_SD_M
+        rows[1, -2], rows[2, -1] = 1 / DRIFT_SD, 1 / JUMP_SD_M
         widths = np.maximum(np.linalg.norm(self.links @ microphones, axis=1, keepdims=True), NARROWEST_M)
         tilts = self.links / widths / TILT_SD
         # Most nodes lie level, but an array may hang on a wall. So the cost of its tilt levels off.
         is_array = len(microphones) > 2
-        rows[2:, 2:-2:3] = tilts / np.sqrt(1 + is_array * np.square(tilts @ microphones[:, 2:]) / 4)
+        rows[3:, heights] = tilts / np.sqrt(1 + is_array * np.square(tilts @ microphones[:, 2:]) / 4)
         if not self.shape:
             return rows @ state, rows
         rigid = placed(self.shape, microphones)
@@ -144,5 +155,5 @@ class NodeTerms:
         by_turn = np.cross(np.eye(3), arms[:, None]).mT.reshape(-1, 3)
         free = np.hstack([by_turn, np.tile(np.eye(3), (len(arms), 1))])
         bending = np.eye(len(free), len(state))
-        bending[:, :-2] -= free @ np.linalg.pinv(free, 1e-6)
+        bending[:, :-N_CLOCK] -= free @ np.linalg.pinv(free, 1e-6)
         return np.append(rows @ state, (microphones - rigid) / sd), np.vstack([rows, bending / sd])

@@ -7,7 +7,7 @@ import shapely
 from scipy import linalg
 
 from fusion.survey.chirps.adjustment import Adjustment, Fit
-from fusion.survey.chirps.node_terms import microphones_in
+from fusion.survey.chirps.node_terms import N_CLOCK, microphones_in
 from fusion.survey.chirps.search import FINAL
 from node.support.arrays import Floats
 
@@ -43,7 +43,7 @@ def expected_errors(adjustment: Adjustment, fit: Fit) -> Errors:
 
 def _of(microphones: Floats) -> Floats:
     """Picks the microphones' coordinates out of their node's state."""
-    return np.eye(3 * len(microphones), 3 * len(microphones) + 2)
+    return np.eye(3 * len(microphones), 3 * len(microphones) + N_CLOCK)
 
 
 def spreads_m(path: Floats) -> Floats:

@@ -10,7 +10,7 @@ from scipy.ndimage import median_filter
 from fusion.core.space import lattice
 from fusion.survey.chirps.adjustment import Adjustment, Fit, Noise
 from fusion.survey.chirps.doppler import without_doppler
-from fusion.survey.chirps.node_terms import NodeTerms, placed
+from fusion.survey.chirps.node_terms import NodeTerms, microphones_in, placed
 from fusion.survey.chirps.numbering import STRIDE_M
 from node.support.arrays import Floats
 
@@ -46,8 +46,10 @@ def best_fit(nodes: Sequence[NodeTerms]) -> tuple[Adjustment, Fit]:
 
 def _flipped(state: Floats) -> Floats:
     """On the other side of the phone's height, and clear of it."""
-    flipped, height = state.copy(), state[2:-2:3].mean()
-    flipped[2:-2:3] = height - flipped[2:-2:3] - np.copysign(max(abs(height), BELOW_M / 2), height)
+    flipped = state.copy()
+    heights = microphones_in(flipped)[:, 2]
+    height = heights.mean()
+    heights[:] = height - heights - np.copysign(max(abs(height), BELOW_M / 2), height)
     return flipped
 
 
@@ -80,20 +82,20 @@ def _direct_ranges(node: NodeTerms) -> dict[int, Floats]:
     """
     found, strides = {}, STRIDE_M * np.abs(np.arange(-NEIGHBOURS, NEIGHBOURS + 1))
     for leader, nearest in node.nearest_m.items():
-        smooth = _bridged(node.times_s, nearest)
+        smooth = bridged(node.times_s, nearest)
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(smooth, NEIGHBOURS, "edge"), len(strides))
         direct = np.where(smooth <= (windows + strides).min(axis=1), smooth, np.nan)
-        found[leader] = _bridged(node.times_s, direct)[:, None]
+        found[leader] = bridged(node.times_s, direct)[:, None]
     return found
 
 
 def _differences(node: NodeTerms) -> Floats:
     """Along each link, (n_chirps, n_links)."""
-    bridged = [_bridged(node.times_s, own, 5) for own in node.differences_m.T]
-    return np.array(bridged).reshape(-1, len(node.times_s)).T
+    links = [bridged(node.times_s, own, 5) for own in node.differences_m.T]
+    return np.array(links).reshape(-1, len(node.times_s)).T
 
 
-def _bridged(times_s: Floats, values: Floats, median_of: int = 3) -> Floats:
+def bridged(times_s: Floats, values: Floats, median_of: int = 3) -> Floats:
     known = np.isfinite(values)
     return np.asarray(np.interp(times_s, times_s[known], median_filter(values[known], median_of)))
 
@@ -103,12 +105,11 @@ def _state(path: Floats, node: NodeTerms, ranges: dict[int, Floats], differences
     low, high = path[:, :2].min(axis=0) - BEYOND_M, path[:, :2].max(axis=0) + BEYOND_M
     cells = np.insert(lattice(low, high, np.full(2, N_CELLS)).reshape(-1, 2), 2, -BELOW_M, axis=1)
     distances = np.sqrt(sum(np.square(path[:, k, None] - cells[:, k]) for k in range(3)))
-    clock_terms = np.column_stack([np.ones(len(path)), node.times_s])
-    to_clock = np.linalg.pinv(clock_terms)
+    to_clock = np.linalg.pinv(node.clock_terms)
     microphones, clocks = np.empty((len(node.leaders), 3)), []
     for leader, own in ranges.items():
         each_clock = to_clock @ (own - distances)
-        best = np.abs(own - distances - clock_terms @ each_clock).sum(axis=0).argmin()
+        best = np.abs(own - distances - node.clock_terms @ each_clock).sum(axis=0).argmin()
         microphones[node.leaders == leader] = cells[best]
         clocks.append(each_clock[:, best])
     for m, own in zip(node.links.argmax(axis=1), differences.T, strict=True):

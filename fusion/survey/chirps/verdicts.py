@@ -122,7 +122,7 @@ def of_hearing(heard: Mapping[str, Sequence[Stretch]]) -> list[Problem]:
 
 def of_ranges(nodes: Mapping[str, NodeTerms]) -> list[Problem]:
     """What shows in the nodes' ranges side by side, before any fit."""
-    if (at_s := breaks.silence_s(nodes)) is not None:
+    if (at_s := breaks.silence_s(nodes.values())) is not None:
         return [_gap(at_s)]
     return [
         Problem(
@@ -139,19 +139,19 @@ def of_ranges(nodes: Mapping[str, NodeTerms]) -> list[Problem]:
 
 def of_fit(nodes: Mapping[str, NodeTerms], fit: Fit, errors: Errors) -> list[Problem]:
     """Only the first kind of problem that is found, since it may well cause the others."""
-    if (at_s := breaks.common_jump_s(nodes)) is not None:
-        return [_gap(at_s)]
     along_m, across_m = spreads_m(fit.path)
     if along_m < SMALLEST_M:
         return [Problem("small", "The phone hardly moved. Walk round all of the area where people talk.")]
     if across_m < NARROWEST_M:
         text = "The walk was nearly a straight line. Walk clockwise round where people talk, and then across."
         return [Problem("line", text)]
+    if jump := breaks.jump_in(list(nodes.values()), fit):
+        sizes_m = np.abs(jump.sizes_m)
+        is_common = np.median(sizes_m) > sizes_m.max() / 2
+        return [_gap(jump.at_s) if is_common else _lost_audio(list(nodes)[sizes_m.argmax()])]
     each = zip(nodes.items(), fit.states, strict=True)
     if misfits := [one for (name, node), state in each if (one := _misfit(name, node, fit.path, state))]:
-        return [_lost_audio(name) for name, node in nodes.items() if breaks.skipped(node)] or misfits
-    if (at_s := breaks.forced_climb_s(nodes, fit)) is not None:
-        return [_gap(at_s)]
+        return misfits
     if fit.path[:, 2].std() > MOST_WANDER_M:
         return [
             Problem("not-level", "The phone rose and sank. Hold it level with your mouth, and walk again.")

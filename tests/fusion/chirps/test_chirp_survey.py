@@ -192,7 +192,7 @@ def test_a_dead_or_doubled_channel_is_named(heard):
     assert verdict(heard | {"east": doubled}) == [("mono", "east")]
 
 
-@pytest.mark.parametrize("gap_s", [0.001, 0.03, 0.5, 7.3])
+@pytest.mark.parametrize("gap_s", [0.0005, 0.001, 0.03, 0.5, 7.3])
 def test_a_gap_in_the_playback_is_found_and_timed(heard, gap_s):
     (problem,) = survey_walk({name: later(own, gap_s) for name, own in heard.items()}).problems
     assert problem.code == "gap" and "about 20 s" in problem.text
@@ -202,7 +202,7 @@ def test_a_muted_stretch_is_a_gap(heard):
     assert verdict({name: some(own, np.r_[:60, 75:160]) for name, own in heard.items()}) == [("gap", None)]
 
 
-@pytest.mark.parametrize("lost_s", [0.008, 0.2])
+@pytest.mark.parametrize("lost_s", [0.0005, 0.001, 0.008, 0.2])
 def test_a_node_that_lost_audio_is_named(heard, lost_s):
     assert ("lost-audio", "east") in verdict(
         heard | {"east": later(heard["east"], -lost_s, slice(100, None))}
