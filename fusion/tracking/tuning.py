@@ -48,7 +48,7 @@ class Tuning:
 
     # Start and end
     birth_memory_s: float = 0.13  # of the evidence that no source explains
-    birth_nats: float = 4.0  # of that evidence at one point
+    birth_nats: float = 3.2  # of that evidence at one point
     confirming_nats: float = 2.5  # the log odds of existing at which a source becomes a talker
     doubt_per_s: float = 4.0  # until then they fall this fast, and evidence must outweigh that
     newcomer_per_m2: float = 0.008  # against a known talker's density at the place of a new source

@@ -17,8 +17,7 @@ from fusion.tracking.tuning import Values
 from node.features.evidence import N_DELAYS
 from node.support.arrays import Floats
 
-EDGE_M = 0.4  # beyond the region, where a source pays all of `edge_nats`
-STANDING_EDGE = 0.55  # of that cost: a television may well stand out there
+EDGE_M = 0.4  # beyond the region, where a walker pays all of `edge_nats`
 MOST_NATS = np.float32(60)  # of one step, so that its likelihood stays finite
 _SPACINGS = {1: 0.3, 2: 0.75, 3: 1.15}  # of a lattice's points, in standard deviations, by its axes
 
@@ -147,12 +146,12 @@ def update(
         first, mean_ratio = source.lattice * N_MODES * count, 0.0
         for m in range(N_MODES):
             fit = source.fits[m] ** tuning.standing_weight
+            edge_nats = tuning.edge_nats * (m != STANDING)  # or an open door would be drawn into the region
             for k in range(count):
                 i = first + m * count + k
                 ratio = (
                     tuning.gap_share + (0.0 if source.lost[m] else math.exp(min(logs[i], MOST_NATS))) + 1e-9
                 )
-                edge_nats = tuning.edge_nats * (STANDING_EDGE if m == STANDING else 1)
                 cost = edge_nats * min(table[-1, i] / EDGE_M, 1) ** 2 + tuning.height_nats * table[-2, i]
                 ratio *= math.exp(np.float32(-cost))
                 ratios[m, k] = fit * ratio

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from node.features.curves import Curves
 from node.features.graph import MOST_STEPS
 from node.features.likeness import likeness
-from node.features.network.network import EvidenceNetwork
 from node.features.onset_sums import OnsetSums, cross_and_weight
-from node.features.placing import Placer
 from node.features.spectra import InstantRtf
 from node.features.step import N_BINS, SILENCE_DB, STEP_SAMPLES, Steps
 from node.features.tdoa import strongest_delay
@@ -72,9 +71,8 @@ class PairsExtractor:
         full: bool = True,
     ) -> None:
         self.plain, self.steady, self.full = plain, steady, full
-        self._channels, self._network = np.array(channels), EvidenceNetwork(len(channels))
+        self._channels, self._curves = np.array(channels), Curves(len(channels))
         self._held: Floats = np.zeros((len(channels), 2, 0), np.float32)
-        self._placers = [Placer() for _ in channels]
         self._full = [_FullSteps() for _ in channels]
         self._batch = STEP_SAMPLES * min(max(BATCH_PAIR_STEPS // len(channels), 4), MOST_STEPS)
 
@@ -87,25 +85,20 @@ class PairsExtractor:
             return [Steps.stack([])] * len(pairs)
         heard = [self._brief(pairs[..., k : k + self._batch]) for k in range(0, whole, self._batch)]
         brief = zip(*(np.concatenate(parts, axis=1) for parts in zip(*heard, strict=True)), strict=True)
-        return [self._steps(m, pairs[m].T, *own) for m, own in enumerate(brief)]
+        return [self._steps(m, pairs[m].T, own) for m, own in enumerate(brief)]
 
-    def _steps(
-        self, m: int, samples: Floats, evidence: Floats, speech: Floats, level_db: Floats, alike: Floats
-    ) -> Steps:
+    def _steps(self, m: int, samples: Floats, brief: Sequence[Floats]) -> Steps:
+        evidence, placing, speech, level_db, alike = brief
         if not self.full:
-            return Steps.of_evidence(
-                evidence, speech, level_db, self._placers[m].push(samples, evidence), likeness=alike
-            )
+            return Steps.of_evidence(evidence, speech, level_db, placing, likeness=alike)
         cross, weight, tdoa_s = self._full[m].push(samples)
         plain = self._full[m].instant_rtf.push(samples) if self.plain else None
-        placing = None if self.steady else self._placers[m].push(samples, evidence, cross)
-        return Steps(
-            cross, weight, tdoa_s, speech, level_db, plain, evidence, placing=placing, likeness=alike
-        )
+        own = None if self.steady else placing
+        return Steps(cross, weight, tdoa_s, speech, level_db, plain, evidence, placing=own, likeness=alike)
 
     def _brief(self, pairs: Floats) -> tuple[Floats, ...]:
         alike = likeness(pairs.swapaxes(0, 1).reshape(2, -1).T).reshape(len(pairs), -1)
-        return *self._network.push(pairs, steady=self.steady), _levels_db(pairs), alike
+        return *self._curves.push(pairs, steady=self.steady), _levels_db(pairs), alike
 
 
 class Extractor:

@@ -15,6 +15,7 @@ from trainers.export import Memory
 
 FREQUENCIES = SHORT_FREQUENCIES[1:-1]  # the outer two bins serve only as neighbours
 N_BINS, N_BIN_CUES = len(FREQUENCIES), 7 * HOPS_PER_STEP + 4
+N_ONSET_CUES = 5 * HOPS_PER_STEP + 3  # the first cues of a bin, which are the same from any direction
 FAST_KEEP, MEDIUM_KEEP, SLOW_KEEP = 0.5, 0.9, 0.975  # per step. The last is 1.3 s
 MAX_RISE = float(np.exp(9))  # in power: beyond this, a rise or fall says nothing more
 TINY = 1e-20

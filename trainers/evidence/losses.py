@@ -12,6 +12,7 @@ from torch.nn import functional
 from node.features.evidence import N_DELAYS, RANGE_DIFFERENCES_M
 from node.features.step import STEP_S
 from node.support.arrays import Bools, Floats
+from trainers.export import Memory
 from trainers.scenes.mixer import N_STEPS, Scene
 
 KEEPS = (0.6, 0.85, 0.97, 1.0)  # per step, by each sum
@@ -26,6 +27,7 @@ ODDS_AGAINST = 16.0  # of a talker at a delay, before any evidence
 QUIET_WEIGHT = 5.0  # on the square of the evidence while nobody talks
 WIRING_WEIGHT = 3.0  # on its square, where positive, round the zero delay of what the wiring adds
 NOISE_WEIGHT = 3.0  # the same, round the delay of a sound that is no voice
+LASTING_WEIGHT = 5.0  # in imitation, on the errors' mean over a second
 CLEAR, FAINT = 0.06, 0.003  # of a talker's mean power
 HOLD_STEPS = 5  # speech counts for this long after a sound, which bridges stops and unvoiced sounds
 FALSE_ALARM_COST = 2.5  # in a room where nobody talks, against any mistake around speech
@@ -186,3 +188,11 @@ class EvidenceLoss(nn.Module):
 
 def speech_loss(odds: Tensor, truth: Truth) -> Tensor:
     return functional.binary_cross_entropy_with_logits(odds, truth.speaking, truth.speech_cost)
+
+
+def imitation_loss(evidence: Tensor, odds: Tensor, taught_evidence: Tensor, taught_odds: Tensor) -> Tensor:
+    """Against another network's outputs. Errors that last count most, as do those near a peak."""
+    errors = (evidence.asinh() - taught_evidence.asinh()) * (0.5 + (2 * taught_evidence).sigmoid())
+    lasting = Memory().averaged(errors, KEEPS[2])
+    speech = functional.mse_loss(odds.sigmoid(), taught_odds.sigmoid())
+    return errors.square().mean() + LASTING_WEIGHT * lasting.square().mean() + speech

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 
 from node.features.evidence import N_DELAYS, steering
 from node.features.step import HOPS_PER_STEP
-from trainers.evidence.cues import FREQUENCIES, N_BIN_CUES, N_BINS, N_VOICE_CUES, SLOW_KEEP, Cues, cues_of
+from trainers.evidence.cues import FREQUENCIES, N_BIN_CUES, N_BINS, N_ONSET_CUES, N_VOICE_CUES, SLOW_KEEP, Cues, cues_of
 from trainers.export import Memory
 
-WIDTH = 32  # channels
+WIDTH = 24  # channels
 N_VOICE, N_SUMMARY, N_CONTEXT = 96, 32, 64  # units for the voice cues, for the bins, and for both together
 CONTEXT_LAGS = (1, 3, 7)  # steps
+ONSET_WIDTH, CORRELATION_NATS = 16, 0.23  # channels, and what a bin adds at its own delay
 N_BANDS, N_MASKS = 8, 3
 N_MAPS = N_MASKS + 2
 EVIDENCE_BIAS_NATS = -0.008  # so that the faint bump that mains buzz leaves does not add up
@@ -91,8 +92,29 @@ class DelayLayers(nn.Module):
         return (self.last(values).squeeze(1) + EVIDENCE_BIAS_NATS) * (2 * self.gain(context).sigmoid())
 
 
+class OnsetLayers(nn.Module):
+    """The plain cross-correlation of what seem to be onsets, in nats. It reads no cue of a direction, so its
+    errors do not last from step to step."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        waves = steering(FREQUENCIES)
+        self._steering = torch.from_numpy(CORRELATION_NATS * np.vstack([waves.real, -waves.imag]))
+        self.first = nn.Conv2d(N_ONSET_CUES, ONSET_WIDTH, (1, 3), padding=(0, 1))
+        self.place = nn.Parameter(torch.zeros(ONSET_WIDTH, 1, N_BINS))
+        self.bands = nn.Conv2d(ONSET_WIDTH, ONSET_WIDTH, (1, 3), padding=(0, 1))
+        self.masks = nn.Conv2d(ONSET_WIDTH, HOPS_PER_STEP, 1)
+
+    def forward(self, cues: Cues) -> Tensor:
+        values = self.first(cues.bins[:, :N_ONSET_CUES]).add_(self.place).relu_()
+        bands = self.bands(nn.functional.avg_pool2d(values, (1, _BAND_BINS)))
+        masks = self.masks((values + bands @ _SPREAD).relu_()).sigmoid()
+        return (masks[:, None] * cues.phases).sum(dim=2).transpose(1, 2).flatten(2) @ self._steering
+
+
 class Layers(nn.Module):
-    """All that is learned. Gives the evidence, (n_pairs, n_steps, N_DELAYS), and the log odds of speech."""
+    """All that is learned. Gives the evidence and the correlation, each (n_pairs, n_steps, N_DELAYS), and the
+    log odds of speech."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -102,9 +124,9 @@ class Layers(nn.Module):
         self.speech, self.band_bias = nn.Linear(N_CONTEXT, 1), nn.Linear(N_CONTEXT, N_BANDS * WIDTH)
         self.second, self.third = _convolution(n_steps=2, spacing=2), _convolution()
         self.masks = nn.Conv2d(WIDTH, N_MASKS * HOPS_PER_STEP, 1)
-        self.delays = DelayLayers()
+        self.delays, self.onsets = DelayLayers(), OnsetLayers()
 
-    def forward(self, cues: Cues, memory: Memory) -> tuple[Tensor, Tensor]:
+    def forward(self, cues: Cues, memory: Memory) -> tuple[Tensor, Tensor, Tensor]:
         values, n_pairs = self.first(cues.bins).relu_(), cues.bins.shape[0]
         bands = self.bands(nn.functional.avg_pool2d(values, (1, _BAND_BINS)).permute(0, 2, 3, 1).flatten(2))
         context = self.context(torch.cat([self.voice(cues.voice), bands], dim=2).relu(), memory)
@@ -115,7 +137,8 @@ class Layers(nn.Module):
         # The slow mean shows the pair's width, steady noises, and what echoes add to the first mask's sum.
         slow = cues.slow[:, :, None]
         maps = [(masks * cues.phases[:, :, None]).sum(dim=3), slow * masks[:, :, :1].sum(dim=3), slow]
-        return self.delays(torch.cat(maps, dim=2), context, memory), self.speech(context).squeeze(2)
+        evidence = self.delays(torch.cat(maps, dim=2), context, memory)
+        return evidence, self.onsets(cues), self.speech(context).squeeze(2)
 
 
 class Network(nn.Module):
@@ -125,8 +148,9 @@ class Network(nn.Module):
         super().__init__()
         self.layers = Layers()
 
-    def forward(self, short: Tensor, levels: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+    def forward(self, short: Tensor, levels: Tensor, memory: Memory) -> tuple[Tensor, Tensor, Tensor]:
         cues = cues_of(short, levels, memory)
-        evidence, speech = self.layers(cues, memory)
+        evidence, correlation, speech = self.layers(cues, memory)
         # Digital silence has no phase, and nor has a channel that is a copy of the other.
-        return evidence * torch.sign(cues.phases[:, 0].abs().sum(dim=3).sum(dim=1))[..., None], speech
+        has_phase = torch.sign(cues.phases[:, 0].abs().sum(dim=3).sum(dim=1))[..., None]
+        return evidence * has_phase, correlation, speech
