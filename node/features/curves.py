@@ -26,8 +26,6 @@ class Curves:
         Returns the evidence and the placing curve as bytes would hold them, and the chance of speech.
         """
         evidence, correlation, speech, awake = self._network.push(samples, steady=steady)
-        if not awake.any():
-            return evidence, correlation, speech
         curves = np.array([evidence, EVIDENCE_SHARE * evidence + np.maximum(correlation - PEAK_NATS, 0)])
         if not steady:
             curves *= self._clutter.push(correlation, speech, awake)

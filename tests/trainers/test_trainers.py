@@ -36,12 +36,10 @@ def test_the_graph_gives_in_pieces_what_pytorch_gives_at_once(audio, answer, fre
         (tmp_path / "fresh.onnx").write_bytes(graph_of(shipped()))
     graph, (short, long) = Graph(tmp_path / "fresh.onnx" if fresh else GRAPH_FILE, 1), spectra_of(audio)
     pieces = [slice(0, 1), slice(1, 8), slice(8, None)]
-    curves, odds = zip(
-        *(graph.push(short[..., k, :].numpy(), long[:, k].numpy()) for k in pieces), strict=True
-    )
-    assert answer[0].std() > 0.2
-    np.testing.assert_allclose(np.concatenate(curves, axis=1), answer[0], atol=2e-3)
-    np.testing.assert_allclose(np.concatenate(odds, axis=1), answer[1], atol=2e-3)
+    outputs = zip(*(graph.push(short[..., k, :].numpy(), long[:, k].numpy()) for k in pieces), strict=True)
+    for parts, whole in zip(outputs, answer, strict=True):
+        assert whole.std() > 0.2
+        np.testing.assert_allclose(np.concatenate(parts, axis=1), whole, atol=2e-3)
 
 
 def test_a_node_gives_the_network_what_it_was_trained_on(audio, answer):
