@@ -51,7 +51,8 @@ def test_a_node_gives_the_network_what_it_was_trained_on(audio, answer):
 def test_the_loss_is_least_for_a_peak_at_the_true_delay_even_between_cells(sign):
     powers, delays = np.zeros((2, MAX_TALKERS, N_STEPS))
     powers[0], delays[0], nothing = 1, sign * 0.0203, np.zeros((0, 2))
-    truth = truth_of(Scene(nothing, 0.058, powers, delays, np.zeros((0, N_STEPS)), False, False, False))
+    scene = Scene(nothing, 0.058, powers, delays, np.zeros((0, N_STEPS)), False, False, False, nothing)
+    truth = truth_of(scene)
 
     def loss(centre_m):
         peak = torch.tensor(np.exp(-0.5 * ((RANGE_DIFFERENCES_M - centre_m) / 0.008) ** 2)).float()

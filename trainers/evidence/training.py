@@ -49,7 +49,7 @@ def graph_of(network: Network) -> bytes:
 
 class Example(NamedTuple):
     """taught: the evidence and the log odds of speech that the shipped graph gives, and then the
-    correlation of the onset network's sums."""
+    correlation of the onset network's sums, in the unspoilt audio."""
 
     cues: Cues
     taught: tuple[Tensor, Tensor, Tensor]
@@ -63,11 +63,12 @@ def _example(scene: Scene) -> Example:
     pieces = zip(both[0].split(MOST_STEPS, 3), both[1].split(MOST_STEPS, 1), strict=True)
     heard = [graph.push(*(part.contiguous().numpy() for part in piece)) for piece in pieces]
     evidence, _, odds = (torch.from_numpy(np.concatenate(parts, 1)) for parts in zip(*heard, strict=True))
-    cross, _ = cross_and_weight(OnsetSums().push(scene.audio))
-    correlation = torch.from_numpy(ONSET_NATS * (cross @ _STEERING).real)[None]
+    cross, _ = cross_and_weight(OnsetSums().push(scene.unspoilt))
+    correlation = torch.from_numpy(ONSET_NATS * (cross @ _STEERING).real)[None] * (not scene.broken)
     taught = (evidence[:1] + evidence[1:].flip(2)) / 2, odds.mean(dim=0, keepdim=True), correlation
     cues = Cues(*(part.half() for part in cues_of(short, levels, Memory())))
-    return Example(cues, taught, replace(scene, audio=scene.audio[:0].copy()))
+    nothing = scene.audio[:0].copy()
+    return Example(cues, taught, replace(scene, audio=nothing, unspoilt=nothing))
 
 
 def _mirrored(example: Example) -> Example:

@@ -37,6 +37,7 @@ class Scene:
     loudspeaker: bool  # the one source is steady noise, not a talker
     broken: bool  # the pair can tell no delay
     interference: bool  # the wiring or a codec adds the same sound to both channels
+    unspoilt: Floats  # the audio before the wiring, the passband and the file did anything to it
 
 
 def _decibels(level: float) -> float:
@@ -95,10 +96,12 @@ class Mixer:
         background, noise_delays = self._background(room, pair, places[MAX_TALKERS:], n_talkers, loudspeaker)
         heard += background
         heard[1] *= hardware.mismatch(_HERTZ, rng)
+        heard += self._own_noise()
+        unspoilt = fft.irfft(heard + self._hiss() * np.float32(_decibels(-50)))
         if interference := rng.random() < (0.13 if n_talkers else 0.25):
             level = _decibels(-rng.uniform(8 if n_talkers or loudspeaker else -10, 25))
             heard += fft.rfft(hardware.interference(N_SAMPLES, rng)) * np.float32(level)
-        audio = self._recorded(heard)
+        audio = hardware.digitised(fft.irfft(heard * hardware.passband(_HERTZ, rng)), rng)
         if not loudspeaker and rng.random() < 0.04:
             audio, interference = hardware.coded(audio, rng), True
         if broken := rng.random() < 0.04:
@@ -106,16 +109,10 @@ class Mixer:
         if rng.random() < 0.06:  # a file that is padded with digital silence, or a mute button
             start = int(rng.integers(N_STEPS) * rng.integers(2))
             stop = start + int(rng.integers(N_STEPS // 2))
-            audio[:, start * STEP_SAMPLES : stop * STEP_SAMPLES] = powers[:, start:stop] = 0
+            muted = slice(start * STEP_SAMPLES, stop * STEP_SAMPLES)
+            audio[:, muted] = unspoilt[:, muted] = powers[:, start:stop] = 0
         return Scene(
-            audio.T,
-            width,
-            powers,
-            delays,
-            noise_delays,
-            loudspeaker,
-            broken,
-            interference,
+            audio.T, width, powers, delays, noise_delays, loudspeaker, broken, interference, unspoilt.T
         )
 
     def _colour(self) -> Floats:
@@ -203,12 +200,8 @@ class Mixer:
         coherence = np.sinc(np.float32(2 * width_m / SOUND_SPEED) * _HERTZ)
         return np.array([apart[0], coherence * apart[0] + np.sqrt(1 - coherence**2 + 1e-6) * apart[1]])
 
-    def _recorded(self, heard: Complexes) -> Floats:
-        """With the electronics' own noise."""
+    def _own_noise(self) -> Complexes:
+        """Of the electronics."""
         rng = self._rng
-        if rng.random() < 0.93:
-            below_db = rng.choice(
-                [rng.uniform(3, 20), rng.uniform(15, 35), rng.uniform(25, 70)], p=[0.08, 0.42, 0.5]
-            )
-            heard = heard + self._hiss() * np.float32(_decibels(-below_db))
-        return hardware.digitised(fft.irfft(heard * hardware.passband(_HERTZ, rng)), rng)
+        levels_db = [rng.uniform(3, 20), rng.uniform(15, 35), rng.uniform(25, 70), np.inf]
+        return self._hiss() * np.float32(_decibels(-rng.choice(levels_db, p=[0.07, 0.39, 0.47, 0.07])))
