@@ -14,6 +14,7 @@ from node.support.arrays import Floats
 
 EVIDENCE_SHARE = 0.6  # in the placing curve
 PEAK_NATS = 0.375  # what lies below is dropped from the correlation
+DENIAL_NATS = 0.2  # of evidence against a delay, at which a peak there is taken for an echo or a click
 
 
 class Curves:
@@ -26,7 +27,8 @@ class Curves:
         Returns the evidence and the placing curve as bytes would hold them, and the chance of speech.
         """
         evidence, correlation, speech, awake = self._network.push(samples, steady=steady)
-        curves = np.array([evidence, EVIDENCE_SHARE * evidence + np.maximum(correlation - PEAK_NATS, 0)])
+        peaks = np.maximum(correlation - PEAK_NATS, 0) * np.clip(1 + evidence / DENIAL_NATS, 0, 1)
+        curves = np.array([evidence, EVIDENCE_SHARE * evidence + peaks])
         if not steady:
             curves *= self._clutter.push(correlation, speech, awake)
         evidence, placing = from_codes(to_codes(curves))
