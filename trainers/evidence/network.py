@@ -10,7 +10,16 @@ from torch import Tensor, nn
 
 from node.features.evidence import N_DELAYS, steering
 from node.features.step import HOPS_PER_STEP
-from trainers.evidence.cues import FREQUENCIES, N_BIN_CUES, N_BINS, N_ONSET_CUES, N_VOICE_CUES, SLOW_KEEP, Cues, cues_of
+from trainers.evidence.cues import (
+    FREQUENCIES,
+    N_BIN_CUES,
+    N_BINS,
+    N_ONSET_CUES,
+    N_VOICE_CUES,
+    SLOW_KEEP,
+    Cues,
+    cues_of,
+)
 from trainers.export import Memory
 
 WIDTH = 24  # channels

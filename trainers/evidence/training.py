@@ -44,7 +44,9 @@ def spectra_of(audio: Floats) -> tuple[Tensor, Tensor]:
 
 def graph_of(network: Network) -> bytes:
     short, levels = spectra_of(np.random.default_rng(0).standard_normal((5 * STEP_SAMPLES, 2)))
-    return exported(network, {"short": (short, 3), "levels": (levels, 1)}, ["evidence", "correlation", "speech"])
+    return exported(
+        network, {"short": (short, 3), "levels": (levels, 1)}, ["evidence", "correlation", "speech"]
+    )
 
 
 class Example(NamedTuple):

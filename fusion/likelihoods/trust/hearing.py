@@ -12,7 +12,7 @@ from node.support.arrays import Floats
 
 MOST_PLACES, LATEST_PLACES = 16, 9  # that are remembered, and that must bear a correction out
 PATIENCE_STRETCHES = 12  # that may yet show which fault it is. Meanwhile a misfit only widens the radius
-CHANGE = 0.02  # the probability that the nodes are touched between one place and the next
+CHANGE = 0.003  # the probability that the nodes are touched between one place and the next
 PLACE_KEEP = 0.7  # of a place's evidence, when more comes
 SETTLED = 0.995  # the probability of the conclusion at which less listening will do
 SETTLED_STRETCHES = 8  # in a row from known places, which will do as well

@@ -17,7 +17,7 @@ WELL, ROUGH, MISFIT = range(3)
 PRIORS = {
     "rough": 0.1,
     "misfit": 0.03,
-    "swapped": 0.03,
+    "swapped": 0.08,  # or the pair hangs the other way round
     "rotated": 0.03,
     "moved": 0.02,
     "reordered": 0.02,
@@ -62,7 +62,7 @@ def hypotheses(pairs: Sequence[Pair], n_unknowns: int) -> list[Hypothesis]:
     if len(nodes) == n_pairs:
         found += [Hypothesis("skewed", None, own, (form,) * n_pairs) for form in (EARLIER, LATER)]
     if len(nodes) == n_pairs > 1:
-        found.append(Hypothesis("swapped", None, own, (MIRRORED,) * n_pairs))
+        found.append(Hypothesis("swapped", None, own, (MIRRORED,) * n_pairs, 0.3))
         found += [
             Hypothesis("reordered", None, order, plain, weight)
             for order, weight in _other_orders(own).items()

@@ -21,9 +21,7 @@ FEWEST_PLACES = 3  # that must bear a correction out
 LEAD_NATS = 1.25  # over a misfit, at a usual place, for each of up to two pairs beyond the coordinates
 UNEXPLAINED_SHARE = 0.15  # of the places, those whose sound fits no point even when all is well
 UNEXPLAINED_NATS = 2.0  # of shortfall in a take's fit, at which it could be from anywhere
-DOUBTFUL = 0.2  # the probability of some other hypothesis at which the radius starts to widen
-APART = 1.3  # on the distance between two hypotheses' points, which are means and so lie too close
-LEAST_SHARE = 0.05  # of the variance of a position that could be anywhere, under any other hypothesis
+DOUBTFUL = 0.1  # the probability of other hypotheses that the radius may leave out
 
 
 class Judge:
@@ -59,11 +57,11 @@ class Judge:
     def verdict(self, told: int, chances: Floats, points: Floats) -> Verdict:
         """points: where each hypothesis puts the latest sound."""
         used = WELL if told == MISFIT else told
-        apart_m2 = np.square(APART * self._space.wrapped(points - points[used])).sum(axis=1)
-        apart_m2[self._scrambles] = self.anywhere_m2
-        apart_m2 += LEAST_SHARE * self.anywhere_m2
-        apart_m2[used] = 0
-        doubt_m2 = float(chances @ apart_m2) * float(1 - DOUBTFUL / max(1 - chances[used], DOUBTFUL))
+        apart_m2 = np.square(self._space.wrapped(points - points[used])).sum(axis=1)
+        doubt_m2 = float(np.quantile(apart_m2, 1 - DOUBTFUL, weights=chances, method="inverted_cdf"))
+        doubt_m2 += self.anywhere_m2 * max(
+            chances @ self._scrambles - chances[used] * self._scrambles[used] - DOUBTFUL, 0
+        )
         doubt_m2, one, faults = self.anywhere_m2 if told == MISFIT else doubt_m2, self.tried[used], []
         if told:
             order = ", ".join(self.names[m] for m in np.argsort(one.sources))
