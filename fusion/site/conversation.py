@@ -43,6 +43,8 @@ class Conversation:
         published = self._without_ignored(time, step)
         speaking = [talker for talker in published["talkers"] if is_speaking(talker)]
         crossings = self.occupancy.update(time, speaking)
+        if step["active"] and not any(talker["active"] for talker in step["talkers"]):
+            self.turns.hear_nobody(time)
         events = self.turns.update(time, speaking, self.occupancy.zone_of)
         if events:
             published["turns"] = [event.fields() for event in events]

@@ -9,6 +9,7 @@ from node.features.step import STEP_S
 
 SHORTEST_S = 0.09  # less speech than this is a slip of the tracker, and no turn
 PAUSE_S = 0.4  # a longer silence ends a turn. The tracker itself bridges the gaps between words
+LONGEST_LEAD_S = 3.0  # of speech that was nobody's, which then becomes the start of the next turn
 COORDINATES = ("x", "y", "z", "azimuth")
 
 
@@ -46,10 +47,21 @@ class Turns:
 
     def __init__(self) -> None:
         self._open: dict[int, tuple[Turn, float]] = {}  # each with its seconds of speech
+        self._unclaimed: tuple[float, float] | None = None  # from when until when speech was nobody's
 
     @property
     def ongoing(self) -> list[Turn]:
         return [turn for turn, speech_s in self._open.values() if speech_s >= SHORTEST_S]
+
+    def hear_nobody(self, time: float) -> None:
+        """In this step there is speech, but no talker has it. Under noise, one takes a while to be found."""
+        self._unclaimed = self._lead_start(time), time
+
+    def _lead_start(self, time: float) -> float:
+        """Of the speech that was nobody's and reaches this step. Noise hides much of it, so it may have a gap
+        as long as itself."""
+        start, end = self._unclaimed or (time, time)
+        return min(start if 0 <= time - end <= max(PAUSE_S, end - start) else time, time - STEP_S / 2)
 
     def update(
         self, time: float, speaking: Sequence[Position], zone_of: Callable[[Position], str | None]
@@ -57,7 +69,7 @@ class Turns:
         """time: the step's middle. speaking: those entries of its `talkers` who speak.
         zone_of: the name of the zone that one of them is in.
         """
-        events = self.expire(time)
+        events, start = self.expire(time), self._lead_start(time)
         for talker in speaking:
             position = {name: talker[name] for name in COORDINATES if name in talker}
             turn, before_s = (
@@ -67,6 +79,9 @@ class Turns:
             if turn.id in self._open:
                 earlier, before_s = self._open[turn.id]
                 turn = replace(turn, start=earlier.start)
+            elif time - start < LONGEST_LEAD_S:
+                turn = replace(turn, start=start)
+            self._unclaimed = None
             self._open[turn.id] = turn, before_s + STEP_S
             if before_s < SHORTEST_S <= before_s + STEP_S:
                 events.append(TurnEvent("start", turn))

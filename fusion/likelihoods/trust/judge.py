@@ -16,8 +16,8 @@ from fusion.survey.paths import Paths
 from node.features.shapes import Pair
 from node.support.arrays import Floats
 
-SURE = 0.99  # the probability at which a fault is told and acted on
-FEWEST_PLACES = 3  # that must bear a correction out
+SURE, SURE_OF_WHICH = 0.99, 0.95  # the probabilities of some fault, and of one, at which it is acted on
+FEWEST_PLACES, BEARING_SHARE = 3, 0.75  # of the places, that must bear a correction out
 LEAD_NATS = 1.25  # over a misfit, at a usual place, for each of up to two pairs beyond the coordinates
 UNEXPLAINED_SHARE = 0.15  # of the places, those whose sound fits no point even when all is well
 UNEXPLAINED_NATS = 2.0  # of shortfall in a take's fit, at which it could be from anywhere
@@ -47,12 +47,15 @@ class Judge:
         best, faulty = int(chances.argmax()), chances[MISFIT:].sum()
         if best == told > MISFIT and chances[best] > 0.5:
             return told
+        if faulty <= (0.5 if told else SURE):
+            return WELL
         # Among nodes that do not fit, some order is always the best. It must fit as sound nodes would.
-        if best > MISFIT and chances[best] > SURE and len(nats) >= FEWEST_PLACES:
+        if best > MISFIT and chances[best] > SURE_OF_WHICH and len(nats) >= FEWEST_PLACES:
             n_used = len(self.names) - self.tried[best].forms.count(FLAT)
-            if np.median(nats[:, best] - nats[:, MISFIT]) > self._least_lead(n_used):
+            lead = np.quantile(nats[:, best] - nats[:, MISFIT], 1 - BEARING_SHARE, method="lower")
+            if lead > self._least_lead(n_used):
                 return best
-        return MISFIT if faulty > (0.5 if told else SURE) else WELL
+        return MISFIT
 
     def verdict(self, told: int, chances: Floats, points: Floats) -> Verdict:
         """points: where each hypothesis puts the latest sound."""

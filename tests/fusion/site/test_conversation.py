@@ -77,6 +77,18 @@ def test_turns_overlap_last_through_a_breath_and_name_the_smallest_zone():
     np.testing.assert_allclose(times, [(1, 4.3), (3.3, 5.3), (8.3, 9.3)], atol=0.07)
 
 
+@pytest.mark.parametrize(
+    ("unclaimed", "start"),
+    [([(4, 5)], 4), ([(3, 4), (4.7, 5)], 3), ([(4, 4.1)], 5), ([(1, 5)], 5)],
+    ids=["just before", "with a gap", "a blip", "next door"],
+)
+def test_a_turn_starts_with_the_speech_in_which_its_talker_was_not_yet_found(unclaimed, start):
+    steps = script((5,), (1, 1))
+    for step in steps:
+        step["active"] |= any(first <= step["t"] < last for first, last in unclaimed)
+    assert [turn.start for turn in turns_of(steps)] == [pytest.approx(start, abs=0.05)]
+
+
 def test_a_second_phrase_in_an_occupied_zone_is_an_event_and_each_comes_at_once():
     lines, crossings = heard(script((1, 1), (2,), (1, 1), (2,)), [SOFA])
     assert crossings == [Crossing("enter", "sofa")]

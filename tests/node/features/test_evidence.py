@@ -163,6 +163,16 @@ def test_a_sound_that_is_no_voice_leaves_little_evidence_under_speech(data, soun
     assert mean(noise_m) < 0 < mean(voice_m)
 
 
+@pytest.mark.parametrize("sound", ["kitchen/cutlery.flac", "training/noise/music_strings.ogg"])
+def test_such_a_sound_counts_for_less_once_it_has_been_heard_alone(data, sound):
+    other = read_first_channel(data / sound)[: 3 * N_SAMPLES]
+    speech, voice_m = heard(np.r_[np.zeros(2 * N_SAMPLES), voice()])
+    noise, noise_m = heard(other, RIGHT)
+    audio, under_speech = speech / 3**0.5 + 10 ** (-10 / 20) * noise, slice(-N_SAMPLES // 512, None)
+    mapped, bare = (curve(x[under_speech].clip(0)) for x in (Extractor().push(audio).evidence, own(audio)))
+    assert mapped(noise_m) < 0.6 * bare(noise_m) and mapped(voice_m) > 0.9 * bare(voice_m)
+
+
 @pytest.mark.system
 def test_the_runtime_opens_no_connection(tmp_path):
     """Even where the environment asks for telemetry. The namespace leaves nowhere to connect to."""
