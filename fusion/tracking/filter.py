@@ -20,7 +20,7 @@ from node.features.step import STEP_S
 from node.support.arrays import Floats
 
 BIRTH_SPEECH = 0.35  # the least probability of speech at which a source is born
-SIGNATURE_STEPS = np.float32(16)  # a signature places its source as surely as so many independent steps would
+SIGNATURE_STEPS = np.float32(24)  # a signature places its source as surely as so many independent steps would
 REFIT_NATS = 1.0  # by which a far place must fit it better
 
 

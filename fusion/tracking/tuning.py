@@ -22,7 +22,7 @@ class Tuning:
     settling_s: float = 0.3  # of speech in one place, after which setting off is half as likely
     turns_per_s: float = 1.3
     straightens_per_s: float = 2.4
-    starts_per_s: float = 0.12  # to speak
+    starts_per_s: float = 0.18  # to speak
     ends_per_s: float = 3.8  # of a word rather than of a turn
     hushes_per_s: float = 4.0  # and this much faster while the nodes hear no speech
 
