@@ -1,5 +1,7 @@
 """The `roomprint` program: finds the commands and turns users' mistakes into one-line messages."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -49,6 +51,7 @@ def main() -> None:
         os.environ.setdefault(variable, value)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name need not fit the terminal's encoding
+    atexit.register(gc.freeze)  # Python's last collections would take a third of a second
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="roomprint")
     except RoomprintError as error:
