@@ -11,7 +11,7 @@ from fusion.core.geometry import DEFAULT_HEIGHT, SPEED_OF_SOUND, in_space, lifte
 from fusion.core.posterior import SAME_SIDE_M, TakeLikelihood
 from fusion.core.region import distance_map
 from fusion.core.space import Space
-from node.support.arrays import Bools, Floats
+from node.support.arrays import Bools, Floats, Ints
 
 SAME_DELAY = 0.02  # of the span of a pair's delays
 DIRECTION_M = 2.0  # how far from an array a talker is taken to be, where only directions are told
@@ -81,14 +81,19 @@ class Paths:
             return at_any_elevation
         return lambda points, takes: read(self.ranges(points), takes)
 
+    @cached_property
+    def rooms(self) -> Ints:
+        """The number of each pair's room, which is that of the region's nearest outline."""
+        if self.space.region is None:
+            return np.zeros(self.n_pairs, int)
+        return distance_map(self.space.region).rooms(self.table[..., :2].mean(axis=1))
+
     def in_view(self, points: Floats) -> Bools:
         """Whether each pair is in the same room as each point, (n_points, n_pairs)."""
         if self.space.region is None:
             return np.ones(self.ranges(points).shape, bool)
         rooms = distance_map(self.space.region).rooms
-        return np.asarray(
-            rooms(self.space.positions(points)[:, None, :2]) == rooms(self.table[..., :2].mean(axis=1))
-        )
+        return np.asarray(rooms(self.space.positions(points)[:, None, :2]) == self.rooms)
 
     def mirror_m(self, points: Floats) -> Floats:
         """How far each point is from another direction with the same delays, or zero if there is none."""

@@ -10,6 +10,7 @@ from fusion.core.estimate import Estimate, LikelihoodMap
 from fusion.likelihoods.steps import StepField
 from fusion.likelihoods.trust.pair_monitor import PairMonitor
 from fusion.survey.paths import Paths
+from fusion.tracking.doors import Doors
 from fusion.tracking.filter import TalkerFilter
 from fusion.tracking.reporting import FilterOutput, Reporter
 from fusion.tracking.tuning import Tuning
@@ -43,6 +44,7 @@ class TalkerTracker:
             Reporter(paths, error_m, tuning),
             np.zeros((len(pairs), N_DELAYS), np.float32),
         )
+        self._doors = Doors(paths.rooms) if np.ptp(paths.rooms) else None
         self._filter.warm_up()
         self.trusted: Mapping[str, Step] = {}
 
@@ -55,6 +57,10 @@ class TalkerTracker:
         speech, verdict = speech_probability(heard), self._monitor.verdict
         evidence = np.array([step.evidence for step in heard], np.float32)
         placing = np.array([step.placing for step in heard], np.float32)
+        if self._doors:
+            shares = self._doors.shares(np.array([step.level_db for step in heard]))[:, None]
+            evidence *= shares
+            placing *= shares
         self._recent *= RECENT_KEEP
         self._recent += evidence
         evidence *= speech > FAINT_SPEECH

@@ -10,7 +10,7 @@ from fusion.likelihoods.trust.places import same_place
 from fusion.likelihoods.trust.verdict import Verdict
 from node.support.arrays import Floats
 
-MOST_PLACES, LATEST_PLACES = 16, 9  # that are remembered, and that must bear a correction out
+MOST_PLACES, LATEST_PLACES = 24, 9  # that are remembered, and that must bear a correction out
 PATIENCE_STRETCHES = 12  # that may yet show which fault it is. Meanwhile a misfit only widens the radius
 CHANGE = 0.003  # the probability that the nodes are touched between one place and the next
 PLACE_KEEP = 0.7  # of a place's evidence, when more comes

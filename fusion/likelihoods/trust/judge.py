@@ -17,7 +17,8 @@ from node.features.shapes import Pair
 from node.support.arrays import Floats
 
 SURE, SURE_OF_WHICH = 0.99, 0.95  # the probabilities of some fault, and of one, at which it is acted on
-FEWEST_PLACES, BEARING_SHARE = 3, 0.75  # of the places, that must bear a correction out
+FEWEST_PLACES = 3  # that must bear a correction out
+CHANCE_NATS = 3.8  # by which the best of many wrong corrections may lead at one place
 LEAD_NATS = 1.25  # over a misfit, at a usual place, for each of up to two pairs beyond the coordinates
 UNEXPLAINED_SHARE = 0.15  # of the places, those whose sound fits no point even when all is well
 UNEXPLAINED_NATS = 2.0  # of shortfall in a take's fit, at which it could be from anywhere
@@ -52,8 +53,8 @@ class Judge:
         # Among nodes that do not fit, some order is always the best. It must fit as sound nodes would.
         if best > MISFIT and chances[best] > SURE_OF_WHICH and len(nats) >= FEWEST_PLACES:
             n_used = len(self.names) - self.tried[best].forms.count(FLAT)
-            lead = np.quantile(nats[:, best] - nats[:, MISFIT], 1 - BEARING_SHARE, method="lower")
-            if lead > self._least_lead(n_used):
+            leads = nats[:, best] - nats[:, MISFIT]
+            if leads.mean() > self._least_lead(n_used) / 2 + CHANCE_NATS / len(leads) ** 0.5:
                 return best
         return MISFIT
 

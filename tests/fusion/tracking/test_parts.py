@@ -5,6 +5,7 @@ import pytest
 
 from fusion.core import kalman
 from fusion.methods.room import paths_of
+from fusion.tracking.doors import Doors
 from fusion.tracking.grid import DelayGrid
 from fusion.tracking.lives import newborn
 from fusion.tracking.predict import predict, speeds_of, switches_of
@@ -56,3 +57,30 @@ def test_the_grid_gives_the_geometrys_delays_between_its_points(free_model):
     plane = grid.cells[2] * sorted(paths.heights).index(0)
     found = grid.at(np.column_stack([points, np.full(50, plane)]))
     np.testing.assert_allclose(found[:-2].T, place_of(paths.ranges(points)), atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("quiet_db", "speech_db", "shares"),
+    [
+        ((-60, -60), (-25, -35), (1, 0)),
+        ((-60, -60), (-35, -25), (0, 1)),
+        ((-60, -60), (-25, -27), (1, 1)),
+        ((-40, -60), (-15, -25), (1, 1)),
+        ((-60, -40), (-30, -20), (1, 1)),
+    ],
+    ids=["first room", "second room", "both rooms", "a higher gain", "a fridge"],
+)
+def test_a_room_is_passed_over_only_while_it_is_softer_whatever_its_gain_and_noise(
+    quiet_db, speech_db, shares
+):
+    rooms = np.array([0, 0, 0, 1, 1, 1])
+    doors = Doors(rooms)
+    for levels_db in [quiet_db] * 20 + [speech_db] * 10:
+        found = doors.shares(np.array(levels_db, float)[rooms])
+    np.testing.assert_array_equal(found, np.array(shares)[rooms])
+
+
+def test_a_room_with_too_few_pairs_needs_the_others():
+    doors = Doors(np.array([0, 0, 1, 1, 1]))
+    doors.shares(np.full(5, -60.0))
+    assert (doors.shares(np.array([-20.0, -20, -40, -40, -40])) == 1).all()
