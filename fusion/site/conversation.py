@@ -34,6 +34,7 @@ class Conversation:
     def __init__(self, zones: Sequence[ZoneSettings] = ()) -> None:
         self.occupancy = Occupancy(zones)
         self.turns = Turns()
+        self._tells_silence = False  # a user's tracker may set `active` only on its talkers
         self._floor: int | None = None
         self._heard_at: dict[int, float] = {}
 
@@ -43,7 +44,8 @@ class Conversation:
         published = self._without_ignored(time, step)
         speaking = [talker for talker in published["talkers"] if is_speaking(talker)]
         crossings = self.occupancy.update(time, speaking)
-        if step["active"] and not any(talker["active"] for talker in step["talkers"]):
+        self._tells_silence |= not step["active"]
+        if self._tells_silence and step["active"] and not any(talker["active"] for talker in step["talkers"]):
             self.turns.hear_nobody(time)
         events = self.turns.update(time, speaking, self.occupancy.zone_of)
         if events:

@@ -67,7 +67,9 @@ class TalkerFilter:
         delays = self.grid.at(points)
         expect(sources, values, self._shapes, delays, masses, self._widths_m)
         unassigned_nats = associate(sources, values, self._shapes, evidence, speech, self._unassigned)
-        logs = log_likelihoods(sources, self._left, placing, evidence, delays, masses)
+        logs = log_likelihoods(
+            sources, self._tuning.placing_weight, self._left, placing, evidence, delays, masses
+        )
         if field is not None:
             self._add_field(field, points, logs)
         update(sources, values, logs, delays, units, masses, within)

@@ -39,6 +39,7 @@ class Tuning:
     forgets_per_s: float = 2.7  # its signature, while a source moves
 
     # Update
+    placing_weight: float = 1.0  # none in `field`
     standing_weight: float = 0.3  # how far a signature that fits says that its source stands
     edge_nats: float = 1.8  # people mostly keep to the region: the cost per step of moving well beyond it
     height_nats: float = 0.2  # the same for a mouth that is off the labels' height

@@ -74,7 +74,13 @@ def lattice_points(sources: Sources, n_lattices: int, units: Floats) -> Floats:
 
 @compiled(fastmath=True, error_model="numpy")
 def log_likelihoods(
-    sources: Sources, left: Floats, placing: Floats, evidence: Floats, delays: Floats, masses: Floats
+    sources: Sources,
+    weight: float,
+    left: Floats,
+    placing: Floats,
+    evidence: Floats,
+    delays: Floats,
+    masses: Floats,
 ) -> Floats:
     """At each lattice's points, from what the other sources leave of the curves.
 
@@ -87,8 +93,8 @@ def log_likelihoods(
         if not sources[k].serial or sources[k].lattice < 0:
             continue
         first = sources[k].lattice * N_MODES * count
-        _read(left[k], evidence, delays, first, logs[first : first + N_MODES * count])
-        _read(left[k], placing, delays, first + count, placed)
+        _read(weight, left[k], evidence, delays, first, logs[first : first + N_MODES * count])
+        _read(weight, left[k], placing, delays, first + count, placed)
         for start in range(0, len(placed), count):
             by_evidence = by_placing = 1e-300
             for i in range(start, start + count):
@@ -101,14 +107,14 @@ def log_likelihoods(
 
 
 @compiled(fastmath=True, error_model="numpy")
-def _read(left: Floats, curves: Floats, delays: Floats, first: int, sums: Floats) -> None:
+def _read(weight: float, left: Floats, curves: Floats, delays: Floats, first: int, sums: Floats) -> None:
     """The sum over the pairs, at the points from `first` on."""
     own, slopes = np.empty(N_DELAYS, np.float32), np.zeros(N_DELAYS, np.float32)
     for i in range(len(sums)):
         sums[i] = 0
     for p in range(len(curves)):
         for d in range(N_DELAYS):
-            own[d] = left[p, d] * curves[p, d]
+            own[d] = np.float32(weight) * left[p, d] * curves[p, d]
         for d in range(N_DELAYS - 2):
             slopes[d + 1] = np.float32(0.5) * (own[d + 2] - own[d])
         for i in range(len(sums)):

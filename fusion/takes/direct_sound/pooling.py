@@ -7,7 +7,7 @@ from node.support.arrays import Floats
 
 # Both views hear the same echoes, and so do neighbouring steps. Tuned in furnished rooms.
 SUMS_WEIGHT = 0.45
-STEPS_NATS, STEPS_FULL_NATS = 6.0, 160.0  # what the steps' peak is scaled to, once it is this high
+STEPS_NATS, STEPS_FULL_NATS = 11.0, 160.0  # what the steps' peak is scaled to, once it is this high
 STRAY = 0.005  # the share of takes whose direct sound a pair has lost
 SPAN_M = 0.2  # over which a delay is spread that could be any
 

@@ -17,10 +17,7 @@ def ids(*turns, count=None):
                     x, y = np.add(first, np.subtract(last, first) * (t - start) / (end - start))
                     talkers.append({"id": id, "x": x, "y": y, "active": True, "outside": False})
                     evidence[:, delay] = 1
-            yield (
-                {"t": t, "x": 0, "y": 0, "active": bool(talkers), "floor": None, "talkers": talkers},
-                evidence,
-            )
+            yield {"t": t, "x": 0, "y": 0, "active": True, "floor": None, "talkers": talkers}, evidence
 
     return [turn.id for turn in seated_turns(steps(), ("x", "y"), count=count)]
 
