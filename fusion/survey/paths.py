@@ -14,6 +14,7 @@ from fusion.core.space import Space
 from node.support.arrays import Bools, Floats, Ints
 
 SAME_DELAY = 0.02  # of the span of a pair's delays
+ARRAY_M = 0.15  # pairs whose centres are closer are one array
 DIRECTION_M = 2.0  # how far from an array a talker is taken to be, where only directions are told
 # Heights of mouths, from a child's to a tall adult's, and how common each is away from the labels' own.
 MOUTHS_M, MOUTH_SHARES = np.array([0.7, 0.95, 1.2, 1.45, 1.7, 1.9]), np.array([1, 2, 7, 6, 6, 1])
@@ -87,6 +88,18 @@ class Paths:
         if self.space.region is None:
             return np.zeros(self.n_pairs, int)
         return distance_map(self.space.region).rooms(self.table[..., :2].mean(axis=1))
+
+    @cached_property
+    def independence(self) -> Floats:
+        """What each pair's evidence is worth against the others', (n_pairs,).
+
+        The pairs of one array are misled by the same echoes, so n of them count as √n.
+        """
+        if self.is_delay_map:
+            return np.ones(self.n_pairs)
+        centres = self.table.mean(axis=1)
+        counts = (np.linalg.norm(centres[:, None] - centres, axis=2) < ARRAY_M).sum(axis=1)
+        return np.asarray(np.where((counts < self.n_pairs) & (self.scales == 1), counts, 1) ** -0.5)
 
     def in_view(self, points: Floats) -> Bools:
         """Whether each pair is in the same room as each point, (n_points, n_pairs)."""

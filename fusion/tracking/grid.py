@@ -65,8 +65,9 @@ class DelayGrid:
         return _summed(self.nearest, curves)
 
     def likeliest(self, curves: Floats) -> Floats:
-        """The point that best explains the curves, however badly. (N_AXES,)."""
-        return self.point(int((self.summed(curves) + self.priors).argmax()))
+        """The point of the region that best explains the curves, however badly. (N_AXES,)."""
+        beyond = self.table[..., -1].ravel() > CELL_M
+        return self.point(int(np.where(beyond, -np.inf, self.summed(curves) + self.priors).argmax()))
 
     def best_near(self, logs: Floats, point: Floats) -> float:
         """The highest of the values at the grid's points, (n_points,), within NEAR_CELLS of a point."""

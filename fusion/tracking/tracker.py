@@ -45,6 +45,7 @@ class TalkerTracker:
             np.zeros((len(pairs), N_DELAYS), np.float32),
         )
         self._doors = Doors(paths.rooms) if np.ptp(paths.rooms) else None
+        self._worth = paths.independence[:, None]
         self._filter.warm_up()
         self.trusted: Mapping[str, Step] = {}
 
@@ -63,7 +64,7 @@ class TalkerTracker:
             placing *= shares
         self._recent *= RECENT_KEEP
         self._recent += evidence
-        evidence *= speech > FAINT_SPEECH
+        evidence *= self._worth * (speech > FAINT_SPEECH)
         belief = self._filter.advance(evidence, placing, speech, self._field(heard) if self._field else None)
         guess = None
         if speech > FAINT_SPEECH and not self._filter.last_id:

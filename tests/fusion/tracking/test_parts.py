@@ -1,5 +1,7 @@
 """The filter's compiled parts, against closed forms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -84,3 +86,16 @@ def test_a_room_with_too_few_pairs_needs_the_others():
     doors = Doors(np.array([0, 0, 1, 1, 1]))
     doors.shares(np.full(5, -60.0))
     assert (doors.shares(np.array([-20.0, -20, -40, -40, -40])) == 1).all()
+
+
+def test_the_pairs_of_one_array_count_for_less_only_beside_other_nodes(free, free_model):
+    paths, array = paths_of(free_model), free.pairs[0] + [[(0, 0, 0)], [(0, 0.05, 0)]]
+    beside = replace(paths, table=np.concatenate([array, free.pairs[1:]]), scales=1.0)
+    assert beside.independence == pytest.approx([0.5**0.5] * 2 + [1] * 3)
+    assert replace(beside, table=array).independence == pytest.approx([1, 1])
+
+
+def test_a_guess_stays_in_the_region(free, free_model):
+    grid = DelayGrid(paths_of(free_model))
+    x, y, _ = grid.likeliest(free.evidence([(2.9, 2.9)], 10)[0])
+    assert grid.at(np.array([[x, y, 0]]))[-1] < 0.15
