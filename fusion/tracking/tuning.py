@@ -43,7 +43,7 @@ class Tuning:
     standing_weight: float = 0.3  # how far a signature that fits says that its source stands
     edge_nats: float = 1.8  # people mostly keep to the region: the cost per step of moving well beyond it
     height_nats: float = 0.2  # the same for a mouth that is off the labels' height
-    lead_s: float = 0.05  # a step's evidence lags its middle by this much
+    lead_s: float = 0.06  # a step's evidence lags its middle by this much
     field_weight: float = 0.25  # in `blend`
 
     # Start and end
