@@ -6,6 +6,7 @@ from node.features.step import STEP_SAMPLES
 from node.support.arrays import Floats
 
 LEVELS = 127  # to each side of zero, so that a signed byte holds it exactly
+MOST = 0.3  # in size. A finer value would show how much bass each sound of a word has
 BLOCK_SAMPLES = 32  # their sum keeps what is under about 250 Hz
 COPY_RESIDUE = 2e-3  # echoes leave far more of one channel unexplained by the other
 _TINY = 1e-60
@@ -14,13 +15,13 @@ _TINY = 1e-60
 def likeness(samples: Floats) -> Floats:
     """2·Σab / (Σa² + Σb²) of the channels' bass in each step. samples: (n_steps · STEP_SAMPLES, 2).
 
-    Bass reaches both microphones nearly in phase, so this is high for a sound pair, negative if one
+    Bass reaches both microphones nearly in phase, so this is MOST for a sound pair, negative if one
     microphone is inverted, and near zero if one is dead. It is 1 only if one channel is a copy of the other.
     """
     channels = np.ascontiguousarray(samples.T).reshape(2, -1, STEP_SAMPLES)
     bass = channels.reshape(2, -1, STEP_SAMPLES // BLOCK_SAMPLES, BLOCK_SAMPLES).sum(axis=-1)
     first, second, shared = _products(bass - bass.mean(axis=-1, keepdims=True))
-    codes = np.minimum(np.rint(2 * LEVELS * shared / (first + second + _TINY)), LEVELS - 1)
+    codes = np.rint(LEVELS * np.clip(2 * shared / (first + second + _TINY), -MOST, MOST))
     first, second, shared = _products(channels[..., 1:] - channels[..., :-1])
     codes[shared * shared > (1 - COPY_RESIDUE) * first * second] = LEVELS
     return np.asarray(codes / LEVELS, np.float32)

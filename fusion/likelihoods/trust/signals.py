@@ -14,6 +14,7 @@ LOW_HZ = (250.0, 600.0)  # the band in which a pair is coherent ends between the
 LEAST_WEIGHT = 4.0  # Σ w in that band before it is judged
 INCOHERENT, OPPOSED, IDENTICAL = 0.25, -0.4, 0.997  # of the mean phase
 LEAST_LIKENESS = 0.1  # in size. Unrelated sounds of equal level give twice as much
+OPPOSED_LIKENESS = -0.17  # a node sends no less than -0.3
 COPIED_SHARE = 0.9  # of the steps
 TOP_BINS = slice(-44, None)  # above 5.6 kHz, where speech is weak and a click is not
 CLICK_COHERENCE, CLICK_LEAD = 0.4, 0.15  # at no delay, and over the coherence at the talker's delay
@@ -39,7 +40,7 @@ def faults_in_likeness(likeness: Floats, judged: Bools) -> dict[int, str]:
     return _named(
         judged & (2 * counts > len(likeness)),
         mono=(likeness == 1).sum(axis=0) > COPIED_SHARE * counts,
-        inverted=likeness.sum(axis=0) < OPPOSED * counts,
+        inverted=likeness.sum(axis=0) < OPPOSED_LIKENESS * counts,
         incoherent=np.abs(likeness).sum(axis=0) < LEAST_LIKENESS * counts,
     )
 

@@ -13,8 +13,8 @@ LATER = np.roll(VOICE, 3)
 @pytest.mark.parametrize(
     ("second", "least", "most"),
     [
-        (LATER + 50, 0.9, 0.999),
-        (-LATER, -1, -0.9),
+        (LATER + 50, 0.29, 0.3),
+        (-LATER, -0.3, -0.29),
         (0.01 * RNG.standard_normal(len(VOICE)), -0.01, 0.01),
         (0 * VOICE, 0, 0),
         (0.3 * VOICE, 1, 1),
