@@ -34,7 +34,7 @@ class Tuning:
     """Amounts of a signature are in units of a typical frame of speech."""
 
     # Short windows part those who always speak at once. Long ones tell a rare talker from stray sounds.
-    scales: tuple[Scale, ...] = (Scale(1, 1, 0.5, 2, 0.15), Scale(7, 3, 0.0, 3, 0.001))
+    scales: tuple[Scale, ...] = (Scale(2, 2, 0.3, 2, 0.15), Scale(7, 3, 0.0, 3, 0.001))
     alike: float = 0.8  # the cosine between two windows of one seat
     unexplained: float = 0.5  # a window with this share of its energy left may start a talker
     one_seat: float = 0.75  # the cosine between two signatures of one person, once they are blurred
