@@ -258,7 +258,8 @@ class Places:
                     if listening.progress == 1:
                         return listening.zone()
                     try:
-                        listening.hear((await asyncio.wait_for(anext(ticks), NO_NODE_S)).fields())
+                        async with asyncio.timeout(NO_NODE_S):  # `wait_for` can swallow the outer timeout
+                            listening.hear((await anext(ticks)).fields())
                     except TimeoutError:
                         raise RoomprintError(
                             "no node is being heard, so no zone was made. See Nodes for what is wrong."
