@@ -70,17 +70,14 @@ class Turns:
         zone_of: the name of the zone that one of them is in.
         """
         events, start = self.expire(time), self._lead_start(time)
+        if time - start >= LONGEST_LEAD_S:
+            start = time - STEP_S / 2
         for talker in speaking:
             position = {name: talker[name] for name in COORDINATES if name in talker}
-            turn, before_s = (
-                Turn(talker["id"], time - STEP_S / 2, time + STEP_S / 2, position, zone_of(talker)),
-                0.0,
-            )
+            turn, before_s = Turn(talker["id"], start, time + STEP_S / 2, position, zone_of(talker)), 0.0
             if turn.id in self._open:
                 earlier, before_s = self._open[turn.id]
                 turn = replace(turn, start=earlier.start)
-            elif time - start < LONGEST_LEAD_S:
-                turn = replace(turn, start=start)
             self._unclaimed = None
             self._open[turn.id] = turn, before_s + STEP_S
             if before_s < SHORTEST_S <= before_s + STEP_S:

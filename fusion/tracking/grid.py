@@ -50,6 +50,7 @@ class DelayGrid:
         self.priors = (
             (log_prior(space, points)[:, None] + np.log(shares / shares.max())).astype(np.float32).ravel()
         )
+        self._region_priors = np.where(table[..., -1].ravel() > CELL_M, -np.inf, self.priors)
         height_variance = shares @ np.square(levels - shares @ levels) + 1e-6
         # On each axis, of a source that could be anywhere in the region.
         self.widest = np.append(
@@ -66,8 +67,7 @@ class DelayGrid:
 
     def likeliest(self, curves: Floats) -> Floats:
         """The point of the region that best explains the curves, however badly. (N_AXES,)."""
-        beyond = self.table[..., -1].ravel() > CELL_M
-        return self.point(int(np.where(beyond, -np.inf, self.summed(curves) + self.priors).argmax()))
+        return self.point(int((self.summed(curves) + self._region_priors).argmax()))
 
     def best_near(self, logs: Floats, point: Floats) -> float:
         """The highest of the values at the grid's points, (n_points,), within NEAR_CELLS of a point."""
